@@ -1,0 +1,1 @@
+"""ROC curves and scores from counts that add across images."""

@@ -1,0 +1,1 @@
+"""Gaussian scale space, ridges, convex sets and profiles."""

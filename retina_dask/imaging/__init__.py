@@ -1,0 +1,1 @@
+"""One photograph: field of view, working grid, quality, clean-up."""

@@ -1,0 +1,53 @@
+"""Where the working grid lies on a photograph, and resampling in both directions."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from retina_dask.arrays import Array, Bytes, Mask
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The grid, `side` pixels across, shows a square of a `height` x `width` photograph.
+
+    The square starts at (`top`, `left`), is `size` pixels across and may overhang the frame.
+    """
+
+    height: int
+    width: int
+    top: int
+    left: int
+    size: int
+    side: int
+
+    def to_grid(self, pixels: Array) -> Array:
+        """Resample the photograph, repeating its border where the square overhangs."""
+        return self._resample(pixels, cv2.BORDER_REPLICATE, cv2.INTER_CUBIC)
+
+    def mask_to_grid(self, mask: Mask) -> Bytes:
+        """The share of each grid pixel, 0 to 255, that a mask of the photograph covers."""
+        return self._resample(mask.view(np.uint8) * np.uint8(255), cv2.BORDER_CONSTANT)
+
+    def to_photograph(self, grid: Array) -> Array:
+        """Resample a (side, side) map to the photograph's own pixels; zero beyond the square."""
+        if self.size != self.side:
+            how = cv2.INTER_AREA if 2 * self.size < self.side else cv2.INTER_LINEAR
+            grid = cv2.resize(grid, (self.size, self.size), interpolation=how)
+        return _window(grid, -self.top, -self.left, self.height, self.width, cv2.BORDER_CONSTANT)
+
+    def _resample(self, pixels: Array, border: int, enlarge: int = cv2.INTER_LINEAR) -> Array:
+        square = _window(pixels, self.top, self.left, self.size, self.size, border)
+        if self.size == self.side:
+            return square
+        how = cv2.INTER_AREA if self.size > self.side else enlarge
+        return cv2.resize(square, (self.side, self.side), interpolation=how)
+
+
+def _window(pixels: Array, top: int, left: int, height: int, width: int, border: int) -> Array:
+    """A copy of a rectangle that may reach beyond `pixels`."""
+    inside = pixels[max(top, 0) : top + height, max(left, 0) : left + width]
+    above, before = max(-top, 0), max(-left, 0)
+    below, after = height - above - inside.shape[0], width - before - inside.shape[1]
+    return cv2.copyMakeBorder(inside, above, below, before, after, border, value=0)

@@ -1,0 +1,1 @@
+"""Decoding, manifests, data sets, the store, model files and export."""

@@ -1,0 +1,1 @@
+"""Neighbour search, vote tables, the learned metric and forward selection."""

@@ -1,0 +1,1 @@
+"""From one vessel mask to numbers."""

@@ -1,0 +1,1 @@
+"""Recipes over features and kNN, behind one small protocol."""

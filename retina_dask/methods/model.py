@@ -1,0 +1,85 @@
+"""A trained model: data that names its method."""
+
+import hashlib
+import importlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import cast
+
+import msgspec
+import numpy as np
+
+from retina_dask.arrays import Array, Floats, Mask
+from retina_dask.errors import UsageError
+from retina_dask.imaging.fov import field_from_mask, find_field
+from retina_dask.imaging.grid import GridImage, place, to_grid
+from retina_dask.imaging.pixels import as_rgb
+from retina_dask.methods.protocol import Fitted, Method, Parameters, Predictor
+
+METHODS = ("cascade", "salem", "niemeijer", "staal")
+
+
+def method_named(name: str) -> Method:
+    """The method's module, imported only now so that a run loads no other method's kernels."""
+    if name not in METHODS:
+        raise UsageError(f"unknown method {name!r}; choose one of {', '.join(METHODS)}")
+    return cast(Method, importlib.import_module(f"retina_dask.methods.{name}"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A method with its settings and what it learned from the images hashed in `trained_on`."""
+
+    method: str
+    settings: Parameters
+    fitted: Fitted
+    trained_on: tuple[str, ...] = ()
+    _predictors: dict[bool, Predictor] = field(default_factory=dict, init=False)
+
+    @property
+    def diameter(self) -> int:
+        """The FOV diameter, in pixels, to which photographs are resampled."""
+        return self.settings.diameter
+
+    @property
+    def threshold(self) -> float:
+        """Vessel is a probability above this."""
+        return self.fitted.threshold
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of everything that decides the model's output."""
+        digest = hashlib.sha256(msgspec.json.encode([self.method, self.settings, self.threshold]))
+        for name, array in sorted(self.fitted.arrays.items()):
+            digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def predict(self, rgb: Array, fov: Mask | None = None, *, exact: bool = False) -> Floats:
+        """The vessel probability of each pixel of an (height, width, 3) or grey photograph.
+
+        The field of view is found unless `fov` gives it. `exact` takes the true kNN vote.
+        """
+        rgb = as_rgb(rgb)
+        if fov is not None and np.shape(fov) != rgb.shape[:2]:
+            raise UsageError(f"fov is {np.shape(fov)}; give a mask of {rgb.shape[:2]} pixels")
+        found = find_field(rgb) if fov is None else field_from_mask(np.asarray(fov) > 0)
+        placement = place(found, self.diameter)
+        probability = self.predict_grid(to_grid(rgb, found, placement), exact=exact)
+        return placement.to_photograph(probability) * found.mask
+
+    def predict_grid(self, image: GridImage, *, exact: bool = False) -> Floats:
+        """The vessel probabilities of an image that is already on the working grid."""
+        if exact not in self._predictors:
+            method = method_named(self.method)
+            self._predictors[exact] = method.predictor(self.fitted, self.settings, exact)
+        return self._predictors[exact](image)
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
+        return Model, (self.method, self.settings, self.fitted, self.trained_on)
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({self.method}, diameter={self.diameter}, threshold={self.threshold:.3f}, "
+            f"trained on {len(self.trained_on)} images)"
+        )
