@@ -12,7 +12,7 @@ SPECIFICITIES = (95, 90, 85, 80)
 
 
 def roc(counts: Array) -> tuple[Array, Array]:
-    """False and true positive rates from (0, 0) to (1, 1), as the threshold falls level by level."""
+    """False and true positive rates from (0, 0) to (1, 1), as the threshold falls."""
     above = np.pad(counts[:, ::-1], ((0, 0), (1, 0))).cumsum(axis=1)
     with np.errstate(invalid="ignore"):
         false_rate, true_rate = above / above[:, -1:]
@@ -33,7 +33,7 @@ def sensitivity_at(counts: Array, specificity: float) -> float:
 
 
 def decision_scores(counts: Array, threshold: float = 0.5) -> dict[str, float]:
-    """Dice, accuracy, sensitivity and specificity when vessel is a probability above `threshold`."""
+    """Dice, accuracy, sensitivity and specificity when vessel means above `threshold`."""
     level = first_vessel_level(threshold)
     true_negative, false_negative = counts[:, :level].sum(axis=1).tolist()
     false_positive, true_positive = counts[:, level:].sum(axis=1).tolist()

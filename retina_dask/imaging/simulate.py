@@ -67,7 +67,7 @@ def _draw_vessels(
 def _grow(
     random: np.random.Generator, point: complex, heading: float, calibre: float
 ) -> Iterator[tuple[complex, complex, float]]:
-    """The straight pieces of a vessel that wanders, tapers and branches until it leaves the field."""
+    """The straight pieces of a vessel that wanders, tapers and branches."""
     turn = 0.0
     while calibre > _THINNEST and abs(point) < 1.05:
         turn = 0.6 * turn + random.normal(0, 0.08)

@@ -229,7 +229,7 @@ def _keep_nearest(distances: Array, found: Array, count: int, k: int, scratch: A
 
 @kernel
 def _select(scratch: Array, count: int, rank: int) -> float:
-    """The `rank`-th smallest (from 1) of `scratch[0, :count]`: quickselect with no branch inside."""
+    """The `rank`-th smallest of `scratch[0, :count]`: a quickselect without branches."""
     source, lower, upper = 0, 1, 2
     while True:
         a, b, c = scratch[source, 0], scratch[source, count // 2], scratch[source, count - 1]

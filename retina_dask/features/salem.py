@@ -1,0 +1,78 @@
+"""Salem and Nandi's three features, in one pass over the field of view."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from retina_dask.arrays import Array, Bytes, Floats, Mask
+from retina_dask.features.gaussian import filter_columns, jet, kernels, pad, radius
+from retina_dask.features.lanes import LANES, larger, load, root, spread, store
+from retina_dask.jit import kernel
+
+FEATURES = ("green", "gradient_magnitude", "largest_eigenvalue")
+
+# A feature that varies less than this, in grey levels, holds only rounding error.
+_FLAT = 1e-2
+
+
+def salem_features(green: Bytes, fov: Mask, scales: Sequence[float]) -> Floats:
+    """`FEATURES` for the pixels of `fov` in reading order: shape (3, n).
+
+    The paper's derivatives of order n carry a factor s**n, and equations 3 and 6 divide by s.
+    That leaves the maximum over scales of the plain gradient magnitude, and of s times the plain
+    larger eigenvalue.
+    """
+    if green.shape != fov.shape:
+        raise ValueError(f"the image is {green.shape} but its FOV is {fov.shape}")
+    margin = radius(max(scales))
+    padded = pad(green, margin)
+    taps = np.concatenate([kernels(sigma).ravel() for sigma in scales])
+    ends = np.cumsum([0, *(kernels(sigma).size for sigma in scales)])
+    features = np.empty((3, np.count_nonzero(fov)), np.float32)
+    inside = np.array(fov, bool, order="C")
+    _fuse(padded, margin, inside, taps, ends, np.array(scales, np.float32), features)
+    return features
+
+
+def image_moments(features: Floats) -> tuple[Floats, Floats]:
+    """The mean and standard deviation of each row of `features` (d, n)."""
+    mean, deviation = np.array([cv2.meanStdDev(row[None]) for row in features]).reshape(-1, 2).T
+    return mean.astype(np.float32), deviation.clip(min=_FLAT).astype(np.float32)
+
+
+@kernel
+def _fuse(
+    padded: Floats, margin: int, fov: Mask, taps: Floats, ends: Array, scales: Floats, out: Floats
+) -> None:
+    columns = np.empty((3, padded.shape[1]), np.float32)
+    best = np.empty((2, padded.shape[1]), np.float32)
+    filled = 0
+    for y in range(len(fov)):
+        first, last = 0, fov.shape[1]
+        while first < last and not fov[y, first]:
+            first += 1
+        while first < last and not fov[y, last - 1]:
+            last -= 1
+        if first == last:
+            continue
+        start, stop = first + margin, last + margin
+        for s in range(len(scales)):
+            weights = taps[ends[s] : ends[s + 1]].reshape(3, -1)
+            filter_columns(padded, y + margin, start, stop, weights, columns)
+            for x in range(start, stop, LANES):
+                _, lx, ly, lxx, lxy, lyy = jet(columns, x, weights)
+                steepness = lx * lx + ly * ly
+                alpha = root((lxx - lyy) * (lxx - lyy) + spread(4) * lxy * lxy)
+                eigenvalue = (lxx + lyy + alpha) * spread(scales[s] / 2)
+                if s > 0:
+                    steepness = larger(steepness, load(best, 0, x))
+                    eigenvalue = larger(eigenvalue, load(best, 1, x))
+                store(best, 0, x, root(steepness) if s == len(scales) - 1 else steepness)
+                store(best, 1, x, eigenvalue)
+        inside, green = fov[y, first:last], padded[y + margin, start:]
+        gradient, ridge, packed = best[0, start:], best[1, start:], np.uintp(filled)
+        for x in range(len(inside)):
+            out[0, packed], out[1, packed], out[2, packed] = green[x], gradient[x], ridge[x]
+            packed += np.uintp(inside[x])
+        filled = np.intp(packed)
