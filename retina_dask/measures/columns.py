@@ -50,7 +50,8 @@ MEASURE_COLUMNS: tuple[Column, ...] = (
         "float64",
         "How fully the vessels fill the field: 1 for a line, 2 for a plane",
         "dimensionless",
-        "minus the slope of log box count on log box side, for the mask",
+        "minus the slope of log box count on log box side, for the mask: sides of 3, 6, 12 and "
+        "24 pixels in a field of 540, each at the grid offset that needs fewest boxes",
     ),
     *_in_both_units(
         Column(

@@ -1,0 +1,46 @@
+"""The vessels of one region as a network, on which every measurement is built."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from retina_dask.arrays import Bytes, Mask
+from retina_dask.measures.graph import Graph, skeleton_graph
+from retina_dask.measures.segments import Segments, trace_segments
+from retina_dask.measures.skeleton import thin
+
+# The empty border that the arrays of a network have on every side.
+BORDER = 1
+# The cover, out of 255, below which a resampled speck is not traced.
+FAINTEST = 32
+
+
+@dataclass(frozen=True)
+class Network:
+    """The vessels in a region of `area` pixels. Positions count from the corner of the border.
+
+    `cover` is the share of each pixel that is vessel, 0 to 255, and `vessel` the mask
+    that was traced.
+    """
+
+    area: int
+    cover: Bytes
+    vessel: Mask
+    graph: Graph
+    segments: Segments
+
+
+def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
+    """Trace the vessels inside `region`: the field of view, or any zone of it.
+
+    `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
+    """
+    cover = np.pad((mask * np.uint8(255) if mask.dtype == bool else mask) * region, BORDER)
+    # Half the local peak, not half of 255, keeps vessels that are thinner than half a pixel.
+    peak = cv2.dilate(cover, np.ones((3, 3), np.uint8))
+    vessel = (cover > peak >> 1) & (peak >= FAINTEST)
+    depth = np.asarray(cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5), np.float32)
+    graph = skeleton_graph(thin(vessel), depth)
+    area = int(np.count_nonzero(region))
+    return Network(area, cover, vessel, graph, trace_segments(graph, cover))
