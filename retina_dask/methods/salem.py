@@ -26,7 +26,11 @@ class Settings(Parameters, frozen=True, kw_only=True):
     are removed, so 0 gives the classifier's own output. `table_nodes` is the vote table's side.
     """
 
-    scales: Annotated[tuple[Scale, ...], msgspec.Meta(min_length=1, max_length=32)] = (1.5, 2, 3, 4)
+    scales: Annotated[tuple[Scale, ...], msgspec.Meta(min_length=1, max_length=32)] = (
+        1.75,
+        2.5,
+        3.5,
+    )
     k: Count = 60
     samples_per_image: Count = 10_000
     min_segment: Annotated[int, msgspec.Meta(ge=0, le=2**22)] = 15
