@@ -1,0 +1,178 @@
+"""The kNN vote in more dimensions than a vote table can hold: exact, or among the nearest cells.
+
+Search and vote are fused, so neighbours are held for a few queries at a time.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from retina_dask.arrays import Array, Floats
+from retina_dask.features.lanes import LANES, at_most, load, spread, store
+from retina_dask.jit import kernel
+from retina_dask.knn.blocks import (
+    BLOCK,
+    FARTHEST,
+    block_distances,
+    radius_holding,
+    store_block,
+    vote_within,
+)
+from retina_dask.knn.cells import Cells, build_cells, home_cells, principal_axes, rotate
+
+# The fast search looks at this many cells, or more if they would not hold 8k points.
+PROBES = 16
+# Those are picked from a shortlist of the cells around the query's own.
+_SHORTLIST, _SHORTLIST_PER_PROBE = 128, 8
+_BEYOND = np.float32(np.inf)
+# The exact search reads a cell once for this many queries.
+_TILE = 32
+# Widens the bounding boxes by more than float32 can lose in a sum of squares.
+_ROUNDING = np.float32(1.0001)
+
+
+class CellVote:
+    """The mean label of the `k` training points nearest to each query (Euclidean distance).
+
+    `labels` are shares from 0 to 1. Points tied for the last place share it. `groups` numbers the
+    image, from 0, that each point came from, so that a query can leave its own image out.
+    """
+
+    def __init__(
+        self,
+        points: Floats,
+        labels: Array,
+        k: int,
+        groups: Array | None = None,
+        probes: int = PROBES,
+    ) -> None:
+        self._k = k
+        self._axes = principal_axes(points)
+        groups = np.zeros(len(points), np.int32) if groups is None else groups
+        self._cells = build_cells(self._rotated(points), labels, groups)
+        self._probes = min(max(probes, 8 * k // BLOCK), len(self._cells.centres))
+
+    def __call__(self, queries: Floats, *, exact: bool = False, skip: Array | int = -1) -> Floats:
+        """Vote for (n, dimensions) queries, each without the points of its group in `skip`.
+
+        A query's result does not depend on the other queries.
+        """
+        queries = self._rotated(queries)
+        cells, skip = self._cells, np.full(len(queries), skip, np.int32)
+        homes = home_cells(queries, cells.normal, cells.cut)
+        order = np.argsort(homes, kind="stable")
+        votes, radii = _vote_nearby(cells, queries, skip, order, homes, self._k, self._probes)
+        # Leaving an image out can leave fewer than k points in the nearest cells.
+        unsure = order if exact else order[radii[order] == FARTHEST]
+        if len(unsure):
+            _vote_exactly(cells, queries, skip, unsure, radii, self._k, votes)
+        return votes
+
+    def _rotated(self, points: Floats) -> Floats:
+        if points.shape[1:] != self._axes.shape[1:]:
+            raise ValueError(f"expected (n, {len(self._axes)}) features, not {points.shape}")
+        return rotate(np.require(points, np.float32, "CW"), self._axes)
+
+
+@kernel
+def _nearest(blocks: Floats, query: Floats, scratch: Floats, nearest: Array) -> None:
+    """Fill `nearest` with the positions of that many points of `blocks` nearest to `query`."""
+    count, flat = len(blocks) // len(query), scratch.ravel()
+    for block in range(count):
+        store_block(scratch, block, block_distances(blocks, block, query))
+    radius = spread(radius_holding(flat, count * BLOCK, len(nearest)))
+    found = 0
+    for start in range(0, count * BLOCK, LANES):
+        near = at_most(load(scratch, start // BLOCK, start % BLOCK), radius)
+        while near and found < len(nearest):
+            nearest[found] = start + trailing_zeros(near)
+            near &= near - 1
+            found += 1
+
+
+@kernel
+def _vote_nearby(
+    cells: Cells, queries: Floats, skip: Array, order: Array, homes: Array, k: int, probes: int
+) -> tuple[Floats, Floats]:
+    """The vote among the `probes` cells with the nearest centres, and the radius that it took."""
+    count, dimensions = cells.centres.shape
+    points, centres, cell_labels, groups = cells.points, cells.centres, cells.labels, cells.groups
+    votes, radii = np.empty(len(queries), np.float32), np.empty(len(queries), np.float32)
+    shortlist = np.empty(min(_SHORTLIST + _SHORTLIST_PER_PROBE * probes, count), np.int32)
+    listed = np.full((-(-len(shortlist) // BLOCK) * dimensions, BLOCK), np.inf, np.float32)
+    chosen = np.empty(probes, np.int32)
+    distances = np.empty((max(probes, count // BLOCK + 1), BLOCK), np.float32)
+    labels = np.empty((probes, BLOCK), np.float32)
+    flat_distances, flat_labels = distances.ravel(), labels.ravel()
+    home = -1
+    for i in order:
+        if homes[i] != home:
+            home = homes[i]
+            _nearest(cells.centre_blocks, centres[home], distances, shortlist)
+            for place in range(len(shortlist)):
+                for axis in range(dimensions):
+                    row = place // BLOCK * dimensions + axis
+                    listed[row, place % BLOCK] = centres[shortlist[place], axis]
+        query, own = queries[i], skip[i]
+        _nearest(listed, query, distances, chosen)
+        for probe in range(probes):
+            cell = shortlist[chosen[probe]]
+            store_block(distances, probe, block_distances(points, cell, query))
+            for lane in range(0, BLOCK, LANES):
+                store(labels, probe, lane, load(cell_labels, cell, lane))
+            if own >= 0:
+                for lane in range(groups.shape[1]):
+                    distance = distances[probe, lane]
+                    distances[probe, lane] = _BEYOND if groups[cell, lane] == own else distance
+        radii[i] = radius_holding(flat_distances, labels.size, k)
+        votes[i] = vote_within(flat_distances, flat_labels, labels.size, radii[i], k)
+    return votes, radii
+
+
+@kernel
+def _box_distances(lower: Floats, upper: Floats, query: Floats, out: Floats) -> None:
+    """The squared distance from `query` to each cell's bounding box."""
+    for cell in range(len(out)):
+        out[cell] = 0
+    for axis in range(len(query)):
+        value = query[axis]
+        for cell in range(len(out)):
+            gap = value - min(max(value, lower[axis, cell]), upper[axis, cell])
+            out[cell] += gap * gap
+
+
+@kernel
+def _vote_exactly(
+    cells: Cells, queries: Floats, skip: Array, order: Array, radii: Floats, k: int, votes: Floats
+) -> None:
+    """Gather every point within each query's radius, known to hold k or all, and vote again."""
+    points, cell_labels, groups = cells.points, cells.labels, cells.groups
+    bounds = np.empty((_TILE, len(groups)), np.float32)
+    # Room for the worst case; only the start of each row is usually touched.
+    distances = np.empty((_TILE, cell_labels.size), np.float32)
+    labels = np.empty((_TILE, cell_labels.size), np.float32)
+    block = np.empty((1, BLOCK), np.float32)
+    for first in range(0, len(order), _TILE):
+        tile = order[first : first + _TILE]
+        found = np.zeros(_TILE, np.int64)
+        for row in range(len(tile)):
+            _box_distances(cells.lower, cells.upper, queries[tile[row]], bounds[row])
+        for cell in range(len(groups)):
+            for row in range(len(tile)):
+                i = tile[row]
+                radius = radii[i]
+                if bounds[row, cell] > radius * _ROUNDING:
+                    continue
+                store_block(block, 0, block_distances(points, cell, queries[i]))
+                near = 0
+                for lane in range(0, BLOCK, LANES):
+                    near |= at_most(load(block, 0, lane), spread(radius)) << lane
+                while near:
+                    lane = trailing_zeros(near)
+                    near &= near - 1
+                    if groups[cell, lane] != skip[i]:
+                        distances[row, found[row]] = block[0, lane]
+                        labels[row, found[row]] = cell_labels[cell, lane]
+                        found[row] += 1
+        for row in range(len(tile)):
+            radius = radius_holding(distances[row], found[row], k)
+            votes[tile[row]] = vote_within(distances[row], labels[row], found[row], radius, k)

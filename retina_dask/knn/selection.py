@@ -1,0 +1,103 @@
+"""Sequential forward selection of features, by leave-one-image-out Az (Staal et al. 2004)."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, TypeAlias
+
+import msgspec
+import numpy as np
+
+from retina_dask.arrays import Array, Floats
+from retina_dask.errors import UsageError
+from retina_dask.evaluation.counts import count_levels
+from retina_dask.evaluation.scores import auc
+from retina_dask.imaging.levels import to_levels
+from retina_dask.knn.search import CellVote
+
+Subset: TypeAlias = tuple[int, ...]
+Each: TypeAlias = Callable[[Callable[[Subset], float], Iterable[Subset]], Iterable[float]]
+
+
+class Selection(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Each subset is scored on the same `queries` rows; at most `steps` features are added."""
+
+    queries: Annotated[int, msgspec.Meta(ge=100)] = 40_000
+    steps: Annotated[int, msgspec.Meta(ge=1)] = 14
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Columns in the `order` of their addition, the `az` after each, and that of all columns."""
+
+    order: Subset
+    az: tuple[float, ...]
+    az_of_all: float
+
+    @property
+    def best(self) -> Subset:
+        """The best prefix: Az may dip and recover, so selection does not stop at a dip."""
+        return self.order[: int(np.argmax(self.az)) + 1]
+
+    def arrays(self, prefix: str = "") -> dict[str, Array]:
+        """The ranking as named arrays, for a model file."""
+        return {
+            f"{prefix}selection_order": np.array(self.order, np.int32),
+            f"{prefix}selection_az": np.array([*self.az, self.az_of_all]),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "") -> "Ranking":
+        """The ranking that `arrays` gave, under the same `prefix`."""
+        *az, az_of_all = arrays[f"{prefix}selection_az"].tolist()
+        return cls(tuple(arrays[f"{prefix}selection_order"].tolist()), tuple(az), az_of_all)
+
+
+@dataclass(frozen=True)
+class LeaveOneImageOut:
+    """The criterion: the mean over images of the Az of a kNN that lacks that image's rows."""
+
+    features: Floats
+    labels: Array
+    image: Array
+    k: int
+    rows: Array
+
+    def __call__(self, columns: Subset) -> float:
+        points, image = self.features[:, columns], self.image[self.rows]
+        vote = CellVote(points, self.labels, self.k, self.image)
+        levels = to_levels(vote(points[self.rows], skip=image))
+        vessel = self.labels[self.rows] > 0.5
+        scored = np.intersect1d(image[vessel], image[~vessel])
+        return float(np.mean([auc(count_levels(levels, vessel, image == i)) for i in scored]))
+
+
+def forward_selection(
+    features: Floats,
+    labels: Array,
+    image: Array,
+    k: int,
+    selection: Selection,
+    seed: int = 0,
+    each: Each = map,
+) -> Ranking:
+    """Add, step by step, the column of standardised `features` that raises Az most.
+
+    `image` numbers each row's image. `each` maps the criterion over one step's candidates.
+    """
+    rows = np.sort(np.random.default_rng(seed).permutation(len(labels))[: selection.queries])
+    vessel = labels[rows] > 0.5
+    if len(np.intersect1d(image[rows][vessel], image[rows][~vessel])) < 2:
+        raise UsageError(
+            "feature selection leaves one image out at a time; "
+            "give at least two images that show both vessel and background"
+        )
+    criterion = LeaveOneImageOut(features, labels, image, k, rows)
+    everything = tuple(range(features.shape[1]))
+    order: Subset = ()
+    best_az = []
+    for _ in range(min(selection.steps, len(everything))):
+        candidates = [(*order, column) for column in everything if column not in order]
+        az = list(each(criterion, candidates))
+        order = candidates[int(np.argmax(az))]
+        best_az.append(max(az))
+    return Ranking(order, tuple(best_az), criterion(everything))
