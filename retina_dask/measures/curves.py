@@ -1,6 +1,7 @@
 """Smoothing digitised curves, and the turns that they make."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from retina_dask.measures.runs import Runs, unit
 
 # Smoothing at scale s halves a wave 2 pi s points long and all but keeps one twice as long.
 FINEST_SCALE = 2.5
-_SCALES = FINEST_SCALE * 1.5 ** np.arange(10)
+_SCALES = FINEST_SCALE * 1.5 ** np.arange(1, 10)
 # Rounding to whole pixels moves a curve by 1 / sqrt(12) = 0.29 px, root mean square.
 ROUNDING = 0.3
 # A bend of less than this is not a turn.
@@ -35,7 +36,7 @@ def smooth_away_pixels(points: Array, curves: Runs) -> Array:
     """
     chosen = np.full(len(curves), FINEST_SCALE)
     trying = np.ones(len(curves), bool)
-    for safe, scale in zip(_SCALES[1:-1], _SCALES[2:], strict=True):
+    for safe, scale in pairwise(_SCALES):
         some, raw = Runs.of_sizes(curves.sizes[trying]), points[trying[curves.owner]]
         fitted = smooth(raw, some, np.full(len(some), scale))
         sideways = ((raw - fitted) * unit(some.tangents(fitted)).conj()).imag
@@ -50,7 +51,15 @@ def smooth_away_pixels(points: Array, curves: Runs) -> Array:
 def bends(points: Array, curves: Runs) -> Array:
     """The signed angle through which the curve turns at each point; zero at its ends."""
     steps = curves.steps(points)
-    return np.arctan2((turn := np.roll(steps, -1) * steps.conj()).imag, turn.real + 0.0)
+    return np.angle(np.roll(steps, -1) * steps.conj() + 0.0)  # The angle of -0.0 would be pi.
+
+
+def mean_squared_curvature(points: Array, curves: Runs) -> Array:
+    """(1/L) x the integral of curvature squared, over all but each curve's end points."""
+    spacing = np.maximum(np.abs(curves.tangents(points)), 1e-6)
+    integral = curves.total(bends(points, curves) ** 2 / spacing)
+    spacing[curves.ends] = 0
+    return integral / curves.total(spacing)
 
 
 def winding(points: Array, curves: Runs) -> Array:

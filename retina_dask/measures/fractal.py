@@ -3,28 +3,32 @@
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Mask
+from retina_dask.arrays import Array, Mask
 
-# In pixels of a 540-pixel field: from a small vessel's width to the gaps between vessels.
-BOX_SIDES = (3, 6, 12, 24)
-REFERENCE_DIAMETER = 540
-
-
-def fractal_dimension(mask: Mask, diameter: float) -> float:
-    """Minus the slope of log box count on log box side, for a mask that is not empty."""
-    finest = max(1, round(BOX_SIDES[0] * diameter / REFERENCE_DIAMETER))
-    sides = [finest * side // BOX_SIDES[0] for side in BOX_SIDES]
-    x = np.log(sides) - np.log(sides).mean()
-    return float(-(x * np.log([fewest_boxes(mask, side) for side in sides])).sum() / (x * x).sum())
+# The finest box is about a vessel wide (4 pixels in a field of 540); three more double it.
+FINEST_BOX = 4 / 540
+OCTAVES = np.arange(4)
 
 
-def fewest_boxes(mask: Mask, side: int) -> int:
-    """The boxes of a grid that the mask touches, at the best of all side x side offsets.
+def fractal_dimension(mask: Mask, region: Mask, diameter: float) -> float:
+    """Minus the slope of log box count on log box side; NaN if there is nothing to count.
 
-    Trying every offset makes the count independent of where the mask lies. Their least, unlike
-    their mean, is not swollen by boxes that merely overhang the mask's outline.
+    Trying every grid offset makes it independent of where the mask lies. The mean count is swollen
+    by boxes that overhang the outline and the least favours shapes aligned with the grid, so the
+    count is a blend of the two.
     """
-    padded = np.pad(mask.view(np.uint8), [(side, -size % side) for size in mask.shape])
-    touched = cv2.dilate(padded, np.ones((side, side), np.uint8), anchor=(0, 0))
+    sides = max(1, round(FINEST_BOX * diameter)) << OCTAVES
+    counts = [box_counts(mask, region, int(side)) for side in sides]
+    typical = np.array([0.6 * count.min() + 0.4 * count.mean() for count in counts])
+    if not typical.all():
+        return np.nan
+    centred = OCTAVES - OCTAVES.mean()
+    return float(-(centred * np.log2(typical)).sum() / (centred**2).sum())
+
+
+def box_counts(mask: Mask, region: Mask, side: int) -> Array:
+    """(side, side): at each grid offset, the boxes centred in `region` that touch the mask."""
+    touched = cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) & region
+    touched = np.pad(touched, [(0, -size % side) for size in mask.shape])
     by_row_offset = touched.reshape(-1, side, touched.shape[1]).sum(axis=0, dtype=np.uint16)
-    return int(by_row_offset.reshape(side, -1, side).sum(axis=1).min())
+    return by_row_offset.reshape(side, -1, side).sum(axis=1)

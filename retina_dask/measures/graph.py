@@ -61,7 +61,10 @@ def skeleton_graph(skeleton: Mask, depth: Floats) -> Graph:
     pixels = np.flatnonzero(skeleton)
     y, x = np.divmod(pixels, skeleton.shape[1])
     graph = _connect(x + 1j * y, depth.ravel()[pixels] - 0.5, _neighbours(skeleton, pixels))
-    return _prune(_merge(_prune(graph)))
+    for _ in range(2):  # Merging can leave a loop, and dropping that can leave a short chain.
+        graph = _prune(graph)
+        graph = _merge(graph, _within_a_junction(graph))
+    return _merge(graph, _shared_by_crossing(graph))
 
 
 def _neighbours(skeleton: Mask, pixels: Array) -> Array:
@@ -97,11 +100,10 @@ def _prune(graph: Graph) -> Graph:
     return _connect(graph.points, graph.radius, graph.links(~(spur | pinhole)))
 
 
-def _merge(graph: Graph) -> Graph:
-    """Make one node of junctions closer than the vessel is wide there, as a crossing gives."""
-    between_junctions = (graph.degree[graph.nodes] > 2).all(axis=0)
-    close = graph.lengths < graph.radius[graph.nodes].sum(axis=0) + SLACK
-    short = (between_junctions & close) | _shared_by_crossing(graph)
+def _merge(graph: Graph, short: Mask) -> Graph:
+    """Shrink the `short` chains to nothing, making one node of the junctions that they join."""
+    if not short.any():
+        return graph
     group = np.arange(len(graph.points))
     _unite(group, graph.nodes[0, short], graph.nodes[1, short])
 
@@ -114,13 +116,19 @@ def _merge(graph: Graph) -> Graph:
     return _connect(centres, reach, replace(graph, path=group[graph.path]).links(~short))
 
 
+def _within_a_junction(graph: Graph) -> Mask:
+    """The chains between junctions that are closer than the vessel is wide there."""
+    between_junctions = (graph.degree[graph.nodes] > 2).all(axis=0)
+    return between_junctions & (graph.lengths < graph.radius[graph.nodes].sum(axis=0) + SLACK)
+
+
 def _shared_by_crossing(graph: Graph) -> Mask:
     """The chains along which two vessels overlap as they cross at a sharp angle.
 
     Such a chain forks at both ends, and each arm carries straight on as an arm of the other fork.
     """
     chains, forks = graph.chains, graph.forks()
-    skipped = np.minimum(graph.radius[graph.nodes].astype(int) + 3, (chains.sizes - 1) // 3)
+    skipped = np.minimum(2 * graph.radius[graph.nodes].astype(int) + 3, (chains.sizes - 1) // 3)
     near = chains.inwards(skipped)
     far = chains.inwards(skipped + DIRECTION_SPAN)
     heading = unit(graph.points[graph.path[far]] - graph.points[graph.path[near]]).ravel()
@@ -130,10 +138,10 @@ def _shared_by_crossing(graph: Graph) -> Mask:
     here, there = others.reshape(2, 2, -1).swapaxes(0, 1)
     kink = np.minimum(*(np.abs(here + arms).max(axis=0) for arms in (there, there[::-1])))
     half_sine = (np.abs(here[0] - here[1]) + np.abs(there[0] - there[1])) / 4
-    width = graph.radius[graph.nodes].sum(axis=0) + 1
+    width = graph.radius[graph.nodes].sum(axis=0) + SLACK
     overlap = width / np.maximum(half_sine, np.sin(SHARPEST_CROSSING / 2))
-    forked = (graph.degree[graph.nodes] == 3).all(axis=0)
-    return forked & (kink < GREATEST_KINK) & (graph.lengths < 0.8 * overlap)
+    forked = (graph.degree[graph.nodes] == 3).all(axis=0) & (graph.nodes[0] != graph.nodes[1])
+    return forked & (kink < GREATEST_KINK) & (graph.lengths < overlap)
 
 
 @kernel

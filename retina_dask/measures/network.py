@@ -18,13 +18,13 @@ FAINTEST = 32
 
 @dataclass(frozen=True)
 class Network:
-    """The vessels in a region of `area` pixels. Positions count from the corner of the border.
+    """The vessels in a `region`. Positions count from the corner of the border.
 
     `cover` is the share of each pixel that is vessel, 0 to 255, and `vessel` the mask
     that was traced.
     """
 
-    area: int
+    region: Mask
     cover: Bytes
     vessel: Mask
     graph: Graph
@@ -37,10 +37,9 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
     `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
     """
     cover = np.pad((mask * np.uint8(255) if mask.dtype == bool else mask) * region, BORDER)
-    # Half the local peak, not half of 255, keeps vessels that are thinner than half a pixel.
+    # A share of the local peak, not of 255, keeps vessels that are thinner than half a pixel.
     peak = cv2.dilate(cover, np.ones((3, 3), np.uint8))
-    vessel = (cover > peak >> 1) & (peak >= FAINTEST)
+    vessel = (cover > peak // 5 * 2) & (peak >= FAINTEST)
     depth = np.asarray(cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5), np.float32)
     graph = skeleton_graph(thin(vessel), depth)
-    area = int(np.count_nonzero(region))
-    return Network(area, cover, vessel, graph, trace_segments(graph, cover))
+    return Network(np.pad(region, BORDER), cover, vessel, graph, trace_segments(graph, cover))

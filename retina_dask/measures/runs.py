@@ -51,14 +51,16 @@ class Runs:
 
     def steps(self, points: Array) -> Array:
         """The move from the point before, zero at the start of each curve."""
-        steps = np.diff(points, prepend=0)
+        steps = points.copy()
+        steps[1:] -= points[:-1]
         steps[self.ends[0]] = 0
         return steps
 
     def tangents(self, points: Array) -> Array:
         """Half the move from the point before to the point after; they sum to the chord."""
         steps = self.steps(points)
-        return (steps + np.roll(steps, -1)) / 2
+        steps[:-1] += steps[1:]
+        return steps * 0.5
 
     def have_next(self) -> Mask:
         """Whether each item is followed by another of the same curve."""
@@ -69,4 +71,4 @@ class Runs:
 
 def unit(vectors: Array) -> Array:
     """The direction of each vector; zero stays zero."""
-    return vectors / np.maximum(np.abs(vectors), 1e-12)
+    return vectors * (1 / np.maximum(np.abs(vectors), 1e-12))

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from retina_dask.arrays import Array, Bytes, Mask
-from retina_dask.measures.curves import FINEST_SCALE, bends, smooth, smooth_away_pixels, winding
+from retina_dask.measures.curves import (
+    FINEST_SCALE,
+    bends,
+    mean_squared_curvature,
+    smooth,
+    smooth_away_pixels,
+    winding,
+)
 from retina_dask.measures.edges import distance_to_edge
 from retina_dask.measures.graph import DIRECTION_SPAN, Graph
 from retina_dask.measures.runs import OUTWARDS, Runs, unit
@@ -69,21 +76,15 @@ def trace_segments(graph: Graph, cover: Bytes) -> Segments:
     long = (clear_to - clear_from >= SHORTEST_SHAPE) & (calibre > 0)
     curves, stations = _even_stations(clear_from[long], clear_to[long])
     if len(curves):
-        # The gap keeps one chain's last point apart from the next one's first.
-        resampled = np.interp(
-            stations + np.flatnonzero(long)[curves.owner], travelled + chains.owner, centred
-        )
+        # Adding its number to each chain's distances keeps it apart from the next chain.
+        stations += np.flatnonzero(long)[curves.owner]
+        resampled = np.interp(stations, travelled + chains.owner, centred)
         line = smooth_away_pixels(resampled, curves)
         free = graph.degree[graph.nodes[:, long]] == 1
         ends[:, long], added = _carry_on(line, curves, cover, ends[:, long], free, calibre[long])
         directions[:, long] = unit(line[curves.inwards(DIRECTION_SPAN)] - line[curves.ends])
-        spacing = np.abs(curves.tangents(line))
-        traced = curves.total(spacing)
-        length[long] = traced + added.sum(axis=0)
-        bend = bends(line, curves)
-        squared_curvature[long] = curves.total(bend**2 / spacing) / curves.total(
-            spacing * (bend != 0) + 1e-12
-        )
+        length[long] = curves.total(np.abs(curves.steps(line))) + added.sum(axis=0)
+        squared_curvature[long] = mean_squared_curvature(line, curves)
         wound[long] = winding(line, curves)
     return Segments(ends, directions, length, calibre, squared_curvature, wound, widths)
 

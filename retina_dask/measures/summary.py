@@ -23,12 +23,13 @@ def measure_mask(
     """
     network = trace_network(mask, fov)
     found: dict[str, float] = {}
-    if network.area:
-        found["vessel_density"] = network.cover.sum(dtype=np.int64) / (255 * network.area)
+    area = np.count_nonzero(fov)
+    if area:
+        found["vessel_density"] = network.cover.sum(dtype=np.int64) / (255 * area)
     if network.vessel.any():
         total = network.segments.length.sum()
-        found["length_density"] = total * diameter / network.area
-        found["fractal_dimension"] = fractal_dimension(network.vessel, diameter)
+        found["length_density"] = total * diameter / area
+        found["fractal_dimension"] = fractal_dimension(network.vessel, network.region, diameter)
         found |= _in_units({"vessel_length": total, **_calibres(network)}, diameter, pixel_um)
         for name, values in _tortuosities(network, diameter).items():
             found[name] = _weighted_mean(values, network.segments.length)

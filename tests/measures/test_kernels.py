@@ -1,0 +1,86 @@
+"""Each compiled loop against a plain reference."""
+
+import numpy as np
+import pytest
+from scipy import ndimage, sparse
+from skimage import morphology
+
+from retina_dask.measures import graph
+from retina_dask.measures.curves import smooth, winding
+from retina_dask.measures.edges import distance_to_edge
+from retina_dask.measures.fractal import box_counts
+from retina_dask.measures.runs import Runs
+from retina_dask.measures.skeleton import thin
+
+pytestmark = pytest.mark.parametrize("seed", range(5))
+
+
+def blobs(seed):
+    noise = np.random.default_rng(seed).normal(size=(70, 90))
+    return np.pad(ndimage.gaussian_filter(noise, seed) > 0, 1)
+
+
+def test_thinning_is_guo_and_halls(seed):
+    assert np.array_equal(thin(blobs(seed)), morphology.thin(blobs(seed)))
+
+
+def test_chains_use_every_link_once_and_stop_only_at_nodes(seed):
+    pairs = np.random.default_rng(seed).integers(0, 60, (60, 2))
+    links = np.vstack([pairs, [(60, 61), (61, 62), (62, 60)]])
+    found = graph._connect(np.zeros(63, complex), np.zeros(63), links)
+    walked = found.links(np.ones(len(found.chains), bool))
+    assert sorted(map(sorted, walked.tolist())) == sorted(map(sorted, links.tolist()))
+    assert (found.degree[np.delete(found.path, found.chains.ends.ravel())] == 2).all()
+    rings = found.nodes[0] == found.nodes[1]
+    assert (found.degree[found.nodes[:, ~rings]] != 2).all()
+
+
+def test_union_find_gives_connected_components(seed):
+    first, second = np.random.default_rng(seed).integers(0, 200, (2, 150))
+    group = np.arange(200)
+    graph._unite(group, first, second)
+    joined = sparse.coo_array((np.ones(150), (first, second)), shape=(200, 200))
+    labels = sparse.csgraph.connected_components(joined, directed=False)[1]
+    assert np.array_equal(group[:, None] == group, labels[:, None] == labels)
+
+
+def test_smoothing_solves_the_penalised_least_squares(seed):
+    random = np.random.default_rng(seed)
+    curves = Runs.of_sizes([40, 1, 3, 4, 5, 25])
+    points = random.normal(size=(78, 2)).cumsum(axis=0) @ (1, 1j)
+    scales = random.uniform(1, 8, len(curves))
+    found = smooth(points, curves, scales)
+    for curve, (size, scale) in enumerate(zip(curves.sizes, scales, strict=True)):
+        third = np.diff(np.eye(size), 3, axis=0)
+        own = curves.owner == curve
+        expected = np.linalg.solve(np.eye(size) + scale**6 * third.T @ third, points[own])
+        np.testing.assert_allclose(found[own], expected, atol=1e-6)
+
+
+def test_winding_of_alternating_arcs(seed):
+    sweeps = np.random.default_rng(seed).uniform(0.5, 2.5, seed + 1)
+    bends = np.repeat(sweeps / 400 * (-1) ** np.arange(len(sweeps)), 400)
+    points = np.exp(1j * bends.cumsum()).cumsum()
+    expected = seed / (seed + 1) * np.sum(sweeps / (2 * np.sin(sweeps / 2)) - 1)
+    found = winding(np.tile(points, 2), Runs.of_sizes([len(points)] * 2))
+    assert found == pytest.approx([expected] * 2, rel=0.01)
+
+
+def test_rays_integrate_the_interpolated_mask(seed):
+    cover = (np.hypot(*np.mgrid[-20:21, -20:21]) < 5 + 2 * seed) * np.uint8(255)
+    directions = np.exp(1j * np.linspace(0, 6, 30))
+    along = 20.3 + 19.6j + directions[:, None] * np.arange(0.005, 18, 0.01)
+    values = ndimage.map_coordinates(cover / 255, [along.imag, along.real], order=1)
+    found = distance_to_edge(cover, np.array(20.3 + 19.6j), directions, np.array(18))
+    np.testing.assert_allclose(found, values.sum(axis=1) * 0.01, atol=0.06)
+    assert np.isnan(distance_to_edge(cover, np.array(20 + 20j), directions, np.array(2))).all()
+
+
+def test_box_counts_are_those_of_each_shifted_grid(seed):
+    mask, side = np.pad(thin(blobs(seed)), 8), seed + 2
+    y, x = np.nonzero(mask)
+    expected = [
+        len(set(zip((y + dy) // side, (x + dx) // side, strict=True)))
+        for dy, dx in np.ndindex(side, side)
+    ]
+    assert sorted(box_counts(mask, np.ones_like(mask), side).ravel()) == sorted(expected)
