@@ -22,13 +22,18 @@ class Placement:
     size: int
     side: int
 
-    def to_grid(self, pixels: Array) -> Array:
+    def to_grid(self, pixels: Bytes) -> Bytes:
         """Resample the photograph, repeating its border where the square overhangs."""
-        return self._resample(pixels, cv2.BORDER_REPLICATE, cv2.INTER_CUBIC)
+        if self.size > self.side:
+            return self._shrink(pixels, repeat_border=True)
+        return self._enlarge(pixels, cv2.BORDER_REPLICATE, cv2.INTER_CUBIC)
 
     def mask_to_grid(self, mask: Mask) -> Bytes:
         """The share of each grid pixel, 0 to 255, that a mask of the photograph covers."""
-        return self._resample(mask.view(np.uint8) * np.uint8(255), cv2.BORDER_CONSTANT)
+        ones = mask.view(np.uint8)
+        if self.size > self.side:
+            return self._shrink(ones, repeat_border=False, gain=255)
+        return self._enlarge(ones * np.uint8(255), cv2.BORDER_CONSTANT, cv2.INTER_LINEAR)
 
     def to_photograph(self, grid: Array) -> Array:
         """Resample a (side, side) map to the photograph's own pixels; zero beyond the square."""
@@ -37,11 +42,15 @@ class Placement:
             grid = cv2.resize(grid, (self.size, self.size), interpolation=how)
         return _window(grid, -self.top, -self.left, self.height, self.width, cv2.BORDER_CONSTANT)
 
-    def _resample(self, pixels: Array, border: int, enlarge: int = cv2.INTER_LINEAR) -> Array:
+    def _shrink(self, pixels: Bytes, repeat_border: bool, gain: int = 1) -> Bytes:
+        from retina_dask.imaging.shrink import shrink  # Readers of a store need no Numba.
+
+        return shrink(pixels, self.top, self.left, self.size, self.side, repeat_border, gain)
+
+    def _enlarge(self, pixels: Bytes, border: int, how: int) -> Array:
         square = _window(pixels, self.top, self.left, self.size, self.size, border)
         if self.size == self.side:
             return square
-        how = cv2.INTER_AREA if self.size > self.side else enlarge
         return cv2.resize(square, (self.side, self.side), interpolation=how)
 
 
