@@ -12,9 +12,11 @@ from retina_dask.features.salem import FEATURES, image_moments, salem_features
 from retina_dask.imaging.cleanup import remove_small_segments
 from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.levels import to_levels
+from retina_dask.knn.selection import Selection
 from retina_dask.knn.table import VoteTable
 from retina_dask.knn.tree import ExactVote
 from retina_dask.methods.protocol import Corpus, Count, Example, Fitted, Parameters, Predictor
+from retina_dask.methods.selecting import mute_unselected
 
 Scale = Annotated[float, msgspec.Meta(ge=0.3, le=64)]
 
@@ -24,6 +26,7 @@ class Settings(Parameters, frozen=True, kw_only=True):
 
     `scales` are the Gaussians' standard deviations. Segments of fewer than `min_segment` pixels
     are removed, so 0 gives the classifier's own output. `table_nodes` is the vote table's side.
+    `select` turns on forward selection among the three features.
     """
 
     scales: Annotated[tuple[Scale, ...], msgspec.Meta(min_length=1, max_length=32)] = (
@@ -35,12 +38,14 @@ class Settings(Parameters, frozen=True, kw_only=True):
     samples_per_image: Count = 10_000
     min_segment: Annotated[int, msgspec.Meta(ge=0, le=2**22)] = 15
     table_nodes: Annotated[int, msgspec.Meta(ge=8, le=256)] = 64
+    select: Selection | None = None
 
 
 def fit(corpus: Corpus, settings: Settings) -> Fitted:
     """Sample pixels uniformly in each field of view, and tabulate their vote."""
     extract = partial(_labelled_pixels, settings=settings)
     samples = corpus.draw(extract, settings.samples_per_image, settings.seed)
+    samples, ranking = mute_unselected(corpus, samples, settings.k, settings.select, settings.seed)
     vote = ExactVote(samples.features, samples.labels, settings.k)
     arrays = {
         "points": samples.features,
@@ -48,7 +53,8 @@ def fit(corpus: Corpus, settings: Settings) -> Fitted:
         "mean": samples.mean,
         "scale": samples.scale,
     }
-    return Fitted(arrays | VoteTable.build(vote, settings.table_nodes).arrays(), FEATURES)
+    table = VoteTable.build(vote, settings.table_nodes)
+    return Fitted(arrays | table.arrays() | ranking, FEATURES)
 
 
 def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
