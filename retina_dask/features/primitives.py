@@ -6,8 +6,8 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Floats, Mask
-from retina_dask.features.convex_sets import ConvexSets, group_ridges
+from retina_dask.arrays import Array, Floats, Mask
+from retina_dask.features.convex_sets import ConvexSets, closest_points, group_ridges
 from retina_dask.features.gaussian import derivatives
 from retina_dask.features.normalisation import normalise_locally
 from retina_dask.features.ridges import find_ridges
@@ -27,15 +27,15 @@ class Geometry(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
     window: Length = 8.0  # sigma of eq. 7 and 8
     damping: Share = 0.9  # 0 is eq. 7 as printed
-    ridges_on: Literal["normalised", "raw"] = "normalised"
+    ridges_on: Literal["raw", "normalised"] = "raw"
     sigma: Length = 1.5
-    epsilon: Length = 1.0  # eq. 2
+    epsilon: Length = 0.7  # eq. 2
     radius: Annotated[float, msgspec.Meta(ge=1, le=16)] = 3.0  # eq. 3
     orientation: Share = 0.95  # eq. 4
     parallelism: Share = 0.95  # eq. 5
     max_size: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 25
     half_profile: Annotated[int, msgspec.Meta(ge=2, le=64)] = 15
-    ratios_of: Literal["raw", "normalised"] = "raw"
+    ratios_of: Literal["normalised", "raw"] = "normalised"
     axes: Literal["outward", "fixed"] = "outward"
 
 
@@ -63,6 +63,12 @@ class Primitives:
         if sigma not in self._jets:
             self._jets[sigma] = derivatives(self.green.normalised, sigma)
         return self._jets[sigma]
+
+    def regions(self) -> Array:
+        """The number of each pixel's nearest convex set; -1 outside the field, or with none."""
+        if not len(self.sets):
+            return np.full(self.fov.shape, -1)
+        return np.where(self.fov, self.sets.owner[closest_points(self.sets, self.fov.shape)], -1)
 
 
 def find_primitives(image: GridImage, geometry: Geometry) -> Primitives:

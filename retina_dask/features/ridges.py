@@ -27,7 +27,7 @@ class Ridges:
         return len(self.points)
 
 
-def find_ridges(plane: Floats, fov: Mask, sigma: float = 1.5, epsilon: float = 1.0) -> Ridges:
+def find_ridges(plane: Floats, fov: Mask, sigma: float, epsilon: float) -> Ridges:
     """The pixels of `fov` within `epsilon` of a minimum along the direction of most curvature."""
     _, lx, ly, lxx, lxy, lyy = derivatives(plane, sigma)
     strength = dominant_eigenvalue(lxx, lxy, lyy)

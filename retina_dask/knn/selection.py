@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, TypeAlias
 
 import msgspec
@@ -12,10 +13,12 @@ from retina_dask.errors import UsageError
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import auc
 from retina_dask.imaging.levels import to_levels
-from retina_dask.knn.search import CellVote
+from retina_dask.knn.search import PROBES, CellVote
 
 Subset: TypeAlias = tuple[int, ...]
 Each: TypeAlias = Callable[[Callable[[Subset], float], Iterable[Subset]], Iterable[float]]
+
+_EVERY_ROW = slice(None)
 
 
 class Selection(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -52,23 +55,18 @@ class Ranking:
         return cls(tuple(arrays[f"{prefix}selection_order"].tolist()), tuple(az), az_of_all)
 
 
-@dataclass(frozen=True)
-class LeaveOneImageOut:
-    """The criterion: the mean over images of the Az of a kNN that lacks that image's rows."""
-
-    features: Floats
-    labels: Array
-    image: Array
-    k: int
-    rows: Array
-
-    def __call__(self, columns: Subset) -> float:
-        points, image = self.features[:, columns], self.image[self.rows]
-        vote = CellVote(points, self.labels, self.k, self.image)
-        levels = to_levels(vote(points[self.rows], skip=image))
-        vessel = self.labels[self.rows] > 0.5
-        scored = np.intersect1d(image[vessel], image[~vessel])
-        return float(np.mean([auc(count_levels(levels, vessel, image == i)) for i in scored]))
+def left_out_counts(
+    points: Floats,
+    labels: Array,
+    image: Array,
+    k: int,
+    rows: Array | slice = _EVERY_ROW,
+    probes: int = PROBES,
+) -> Array:
+    """For each image, the (2, 256) counts of its `rows`, voted on by the other images' points."""
+    own, vessel = image[rows], labels[rows] > 0.5
+    levels = to_levels(CellVote(points, labels, k, image, probes)(points[rows], skip=own))
+    return np.array([count_levels(levels, vessel, own == one) for one in np.unique(own)])
 
 
 def forward_selection(
@@ -91,7 +89,7 @@ def forward_selection(
             "feature selection leaves one image out at a time; "
             "give at least two images that show both vessel and background"
         )
-    criterion = LeaveOneImageOut(features, labels, image, k, rows)
+    criterion = partial(_mean_az, features, labels, image, k, rows)
     everything = tuple(range(features.shape[1]))
     order: Subset = ()
     best_az = []
@@ -101,3 +99,11 @@ def forward_selection(
         order = candidates[int(np.argmax(az))]
         best_az.append(max(az))
     return Ranking(order, tuple(best_az), criterion(everything))
+
+
+def _mean_az(
+    features: Floats, labels: Array, image: Array, k: int, rows: Array, columns: Subset
+) -> float:
+    """The criterion. An image with one class only has no Az, and is passed over."""
+    counts = left_out_counts(features[:, columns], labels, image, k, rows)
+    return float(np.nanmean([auc(one) for one in counts]))

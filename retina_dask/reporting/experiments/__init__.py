@@ -1,0 +1,1 @@
+"""The published experiments, run again and set beside the papers' figures."""

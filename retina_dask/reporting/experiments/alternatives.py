@@ -1,0 +1,43 @@
+"""Choosing among settings without test images: each training image is left out of the vote."""
+
+import numpy as np
+
+from retina_dask.engine.corpus import open_corpus
+from retina_dask.engine.workers import say
+from retina_dask.errors import UsageError
+from retina_dask.evaluation.scores import auc, decision_scores
+from retina_dask.io.experiment_config import Alternatives
+from retina_dask.knn.selection import left_out_counts
+from retina_dask.methods import staal
+from retina_dask.reporting.experiments.scoring import fit_model, method_settings
+from retina_dask.reporting.experiments.tables import Table, cell
+
+# The methods whose models keep each sample's image, and the prefix of their pixel classifier.
+_PREFIXES = {"staal": staal.PIXELS, "niemeijer": ""}
+
+
+def alternatives(experiment: Alternatives, workers: int | None) -> list[Table]:
+    """Train once with each recipe, and score its own pixel samples."""
+    recipes = experiment.methods
+    if others := sorted({recipe.method for recipe in recipes.values()} - set(_PREFIXES)):
+        raise UsageError(f"`method` is {others[0]!r}; use kind 'comparison' for that method")
+    settings = {name: method_settings(r.method, r.parameters) for name, r in recipes.items()}
+    rows = []
+    with open_corpus(
+        experiment.dataset, max(s.diameter for s in settings.values()), workers
+    ) as corpus:
+        for name, recipe in recipes.items():
+            say(f"Training {name}", shown=True)
+            arrays = fit_model(corpus, recipe.method, settings[name]).fitted.arrays
+            points, labels, image = (
+                arrays[_PREFIXES[recipe.method] + key] for key in ("points", "labels", "image")
+            )
+            counts = left_out_counts(
+                points, labels, image, settings[name].k, probes=settings[name].probes
+            )
+            pooled, mean = counts.sum(axis=0), np.nanmean([auc(one) for one in counts])
+            figures = auc(pooled), mean, decision_scores(pooled)["accuracy"]
+            rows.append([name, *map(cell, figures)])
+    header = ["Settings", "Az, pooled", "Az, mean of images", "Accuracy"]
+    note = "Scored on the training samples, each without the samples of its own image."
+    return [Table("alternatives", "Alternatives", header, rows, note)]

@@ -1,0 +1,33 @@
+"""Running the `[experiment]` table of a pipeline file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from retina_dask.engine.workers import say
+from retina_dask.io import experiment_config as config
+from retina_dask.io.files import make_folder
+from retina_dask.reporting.experiments.alternatives import alternatives
+from retina_dask.reporting.experiments.comparison import comparison
+from retina_dask.reporting.experiments.feature_selection import feature_selection
+from retina_dask.reporting.experiments.feature_time import feature_time
+from retina_dask.reporting.experiments.salem_splits import choice_of_k, sensitivity
+from retina_dask.reporting.experiments.tables import Table
+
+_KINDS: dict[type, Callable[[Any, int | None], list[Table]]] = {
+    config.Sensitivity: sensitivity,
+    config.ChoiceOfK: choice_of_k,
+    config.FeatureTime: feature_time,
+    config.FeatureSelection: feature_selection,
+    config.Comparison: comparison,
+    config.Alternatives: alternatives,
+}
+
+
+def run_experiment(experiment: config.Experiment, workers: int | None = None) -> None:
+    """Write the experiment's tables (Markdown and CSV) and plots into its `output` folder."""
+    make_folder(experiment.output)
+    for table in _KINDS[type(experiment)](experiment, workers):
+        table.write(Path(experiment.output))
+        say(f"\n{table.markdown()}", shown=True)
+    say(f"Written to {experiment.output}", shown=True)
