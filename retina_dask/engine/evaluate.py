@@ -1,7 +1,8 @@
 """The `evaluate` verb."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from retina_dask.io.schema import OK
 from retina_dask.io.store import Store
 
 
-class _Pair(NamedTuple):
+class Pair(NamedTuple):
     """A store's row, and the data set's row for the same photograph."""
 
     result: Mapping[str, Any]
@@ -43,7 +44,26 @@ def evaluate(
     are named and left out. The model's own training images are refused unless allowed.
     """
     store = Store.open(store, "segment", "measure")
-    pairs, unpaired_results, unpaired_files = _pair_up(store, os.fspath(dataset))
+    pairs, unpaired_results, unpaired_files = pair_up(store, os.fspath(dataset))
+    scored = score_pairs(
+        store,
+        pairs,
+        allow_training_images=allow_training_images,
+        workers=workers,
+        progress=progress,
+    )
+    return replace(scored, unpaired_results=unpaired_results, unpaired_files=unpaired_files)
+
+
+def score_pairs(
+    store: Store,
+    pairs: Sequence[Pair],
+    *,
+    allow_training_images: bool = False,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Evaluation:
+    """`evaluate` for some of the pairs that `pair_up` gives."""
     ready = [one for one in pairs if one.result["status"] == OK]
     not_scored = {
         row["id"]: ": ".join(filter(None, (row["status"], row["reason"])))
@@ -77,13 +97,11 @@ def evaluate(
         soft=store.info.kind == "segment" and maps.has_probabilities(store),
         observer_counts={id_: counts[1] for id_, counts in counted.items() if len(counts) > 1},
         not_scored=not_scored,
-        unpaired_results=unpaired_results,
-        unpaired_files=unpaired_files,
         training_images=seen,
     )
 
 
-def _pair_up(store: Store, dataset: str) -> tuple[list[_Pair], tuple[str, ...], tuple[str, ...]]:
+def pair_up(store: Store, dataset: str) -> tuple[list[Pair], tuple[str, ...], tuple[str, ...]]:
     """The pairs in the store's order, then what is left over in the store and in the data set."""
     listing = list_labelled(dataset)
     labelled = listing.table.select(["id", "path", "fov", "label", "second_label"]).to_pylist()
@@ -98,13 +116,13 @@ def _pair_up(store: Store, dataset: str) -> tuple[list[_Pair], tuple[str, ...], 
         )
     rows, used = table.take(list(found)).to_pylist(), set(found.values())
     return (
-        [_Pair(row, labelled[index]) for row, index in zip(rows, found.values(), strict=True)],
+        [Pair(row, labelled[index]) for row, index in zip(rows, found.values(), strict=True)],
         tuple(image.id for index, image in enumerate(results) if index not in found),
         (*listing.unpaired, *(row["id"] for n, row in enumerate(labelled) if n not in used)),
     )
 
 
-def _count(store: Store, one: _Pair) -> list[Array] | str:
+def _count(store: Store, one: Pair) -> list[Array] | str:
     """The level counts of the map and of any second observer, or why there are none."""
     row, files = one
     load = partial(load_mask, shape=(row["height"], row["width"]), photograph_url=row["path"])
