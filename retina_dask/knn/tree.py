@@ -128,7 +128,7 @@ def _leaf_of(queries: Floats, axes: Array, cuts: Floats) -> Array:
     return leaves
 
 
-@kernel
+@kernel(fastmath=False)  # Distances then round alike on every processor, and so ties do too.
 def _vote(
     queries: Floats,
     labels: Floats,
