@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from retina_dask.arrays import Array, Floats
-from retina_dask.features.lanes import LANES, load, spread, store
+from retina_dask.features.lanes import LANES, at_most, load, spread, store
 from retina_dask.jit import kernel
 
 # Four running sums keep the processor's multipliers busy.
@@ -77,3 +78,19 @@ def vote_within(distances: Floats, labels: Floats, size: int, radius: np.float32
         tied_sum += label if distances[i] == radius else zero
     places = min(tied, k - inside)
     return (inside_sum + places * tied_sum / max(tied, 1)) / max(inside + places, 1)
+
+
+@kernel
+def nearest_in(blocks: Floats, query: Floats, scratch: Floats, nearest: Array) -> None:
+    """Fill `nearest` with the positions of that many points of `blocks` nearest to `query`."""
+    count, flat = len(blocks) // len(query), scratch.ravel()
+    for block in range(count):
+        store_block(scratch, block, block_distances(blocks, block, query))
+    radius = spread(radius_holding(flat, count * BLOCK, len(nearest)))
+    found = 0
+    for start in range(0, count * BLOCK, LANES):
+        near = at_most(load(scratch, start // BLOCK, start % BLOCK), radius)
+        while near and found < len(nearest):
+            nearest[found] = start + trailing_zeros(near)
+            near &= near - 1
+            found += 1

@@ -4,13 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
+from retina_dask.arrays import Array, Floats, Mask
 from retina_dask.jit import kernel
 from retina_dask.knn.blocks import BLOCK, in_blocks
 
 # A node's widest direction is judged from about this many of its points.
 _SPREAD_SAMPLE = 1024
 _POWER_STEPS = 8
+# A wide cell reaches nearer to a query than its centre suggests. Cells are ranked by squared
+# distance less this share of their variance, or the rare vessel samples would be passed over.
+_VARIANCE_WEIGHT = 0.4
+# The widest cells, this share of them, make up the sparse outskirts.
+_WIDE_SHARE = 0.25
 
 
 class Cells(NamedTuple):
@@ -23,7 +28,8 @@ class Cells(NamedTuple):
     points: Floats  # (cells x dimensions, BLOCK)
     labels: Floats  # (cells, BLOCK)
     groups: Array  # (cells, BLOCK) int32
-    centres: Floats  # (cells, dimensions)
+    wide: Mask  # (cells,): whether the cell lies in the sparse outskirts
+    centres: Floats  # (cells, dimensions + 1): the last sets narrow cells back from any query
     centre_blocks: Floats  # the same, as (blocks x dimensions, BLOCK)
     lower: Floats  # (dimensions, cells): the corners of each cell's bounding box
     upper: Floats
@@ -69,10 +75,14 @@ def build_cells(points: Floats, labels: Array, groups: Array) -> Cells:
     blocks = in_blocks(points[order], np.inf)
     real = np.isfinite(blocks)
     centres = blocks.mean(axis=2, where=real)
+    variance = blocks.var(axis=2, where=real, mean=centres[..., None]).sum(axis=1)
+    handicap = _VARIANCE_WEIGHT * (np.quantile(variance, 0.99) - variance).clip(min=0)
+    centres = np.column_stack([centres, np.sqrt(handicap)]).astype(np.float32)
     return Cells(
         blocks.reshape(-1, BLOCK),
         in_blocks(labels[order].astype(np.float32), 0),
         in_blocks(groups[order].astype(np.int32), 0),
+        variance > np.quantile(variance, 1 - _WIDE_SHARE),
         centres,
         in_blocks(centres, np.inf).reshape(-1, BLOCK),
         blocks.min(axis=2).T.copy(),

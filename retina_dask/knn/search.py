@@ -13,6 +13,7 @@ from retina_dask.knn.blocks import (
     BLOCK,
     FARTHEST,
     block_distances,
+    nearest_in,
     radius_holding,
     store_block,
     vote_within,
@@ -21,7 +22,7 @@ from retina_dask.knn.cells import Cells, build_cells, home_cells, principal_axes
 
 # The fast search looks at this many cells, or more if they would not hold 8k points.
 PROBES = 16
-# Those are picked from a shortlist of the cells around the query's own.
+# Those are picked from a shortlist of the cells around the query's own, unless that one is wide.
 _SHORTLIST, _SHORTLIST_PER_PROBE = 128, 8
 _BEYOND = np.float32(np.inf)
 # The exact search reads a cell once for this many queries.
@@ -74,22 +75,6 @@ class CellVote:
 
 
 @kernel
-def _nearest(blocks: Floats, query: Floats, scratch: Floats, nearest: Array) -> None:
-    """Fill `nearest` with the positions of that many points of `blocks` nearest to `query`."""
-    count, flat = len(blocks) // len(query), scratch.ravel()
-    for block in range(count):
-        store_block(scratch, block, block_distances(blocks, block, query))
-    radius = spread(radius_holding(flat, count * BLOCK, len(nearest)))
-    found = 0
-    for start in range(0, count * BLOCK, LANES):
-        near = at_most(load(scratch, start // BLOCK, start % BLOCK), radius)
-        while near and found < len(nearest):
-            nearest[found] = start + trailing_zeros(near)
-            near &= near - 1
-            found += 1
-
-
-@kernel
 def _vote_nearby(
     cells: Cells, queries: Floats, skip: Array, order: Array, homes: Array, k: int, probes: int
 ) -> tuple[Floats, Floats]:
@@ -103,19 +88,25 @@ def _vote_nearby(
     distances = np.empty((max(probes, count // BLOCK + 1), BLOCK), np.float32)
     labels = np.empty((probes, BLOCK), np.float32)
     flat_distances, flat_labels = distances.ravel(), labels.ravel()
+    centre_blocks, wide = cells.centre_blocks, cells.wide
+    extended = np.zeros(dimensions, np.float32)
     home = -1
     for i in order:
-        if homes[i] != home:
-            home = homes[i]
-            _nearest(cells.centre_blocks, centres[home], distances, shortlist)
+        arrived, home = homes[i] != home, homes[i]
+        if arrived and not wide[home]:
+            for axis in range(dimensions - 1):
+                extended[axis] = centres[home, axis]
+            nearest_in(centre_blocks, extended, distances, shortlist)
             for place in range(len(shortlist)):
                 for axis in range(dimensions):
                     row = place // BLOCK * dimensions + axis
                     listed[row, place % BLOCK] = centres[shortlist[place], axis]
         query, own = queries[i], skip[i]
-        _nearest(listed, query, distances, chosen)
+        for axis in range(len(query)):
+            extended[axis] = query[axis]
+        nearest_in(centre_blocks if wide[home] else listed, extended, distances, chosen)
         for probe in range(probes):
-            cell = shortlist[chosen[probe]]
+            cell = chosen[probe] if wide[home] else shortlist[chosen[probe]]
             store_block(distances, probe, block_distances(points, cell, query))
             for lane in range(0, BLOCK, LANES):
                 store(labels, probe, lane, load(cell_labels, cell, lane))
