@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import harness
 
-DEFAULT = ("per_core", "verbs")
+DEFAULT = ("per_core", "start_and_workers", "verbs")
 
 
 def main() -> None:

@@ -1,0 +1,122 @@
+"""CPU time on one core, beside plain SciPy, scikit-learn and scikit-image in the same run.
+
+`--only` takes any of pixels, search and runs.
+"""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from pykdtree.kdtree import KDTree
+from scipy.spatial import cKDTree
+from skimage.filters import frangi
+
+from benchmarks.archives import MANIFEST, OUT, STORE, Call, make_archive, originals
+from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
+from benchmarks.plain_salem import PlainSalem
+from retina_dask.arrays import Bytes
+from retina_dask.engine.workers import one_thread_each
+from retina_dask.io.model_file import load_model
+from retina_dask.knn.tree import ExactVote
+
+PHOTOGRAPHS = "{archive}/path"
+# The shorter and the longer archive, whose difference in cost leaves start-up out.
+LENGTHS = {"DRIVE/test": (80, 320), "HRF": (24, 72)}
+RUNS = {
+    "segment, salem, no measures": Call(
+        "segment", (PHOTOGRAPHS,), {"output": OUT, "model": "salem", "measures": False}
+    ),
+    "segment, salem": Call("segment", (PHOTOGRAPHS,), {"output": OUT, "model": "salem"}),
+    "segment, cascade": Call("segment", (PHOTOGRAPHS,), {"output": OUT}),
+    "segment, cascade, FOV masks read": Call("segment", (MANIFEST,), {"output": STORE}),
+    "evaluate, FOV masks read": Call(
+        "evaluate", (STORE, MANIFEST), {"allow_training_images": True}
+    ),
+    "export --masks": Call("export", (STORE,), {"masks": OUT}),
+    "export --probabilities": Call("export", (STORE,), {"probabilities": OUT}),
+    "export --overlays": Call("export", (STORE,), {"overlays": OUT}),
+}
+RATIOS = ("CPU time", "Times faster than plain salem", "Share of frangi")
+
+
+@cache
+def photograph() -> Bytes:
+    return np.array(Image.open(data("DRIVE/test/images/01_test.tif")))
+
+
+@cache
+def baselines() -> tuple[float, float]:
+    """The seconds that plain salem and Frangi's filter take on the DRIVE photograph."""
+    plain, green = PlainSalem(load_model("salem")), photograph()[..., 1]
+    return (
+        cpu_seconds(partial(plain, photograph()), 1 if quick() else 2),
+        cpu_seconds(partial(frangi, green, sigmas=range(1, 7)), 1 if quick() else 3),
+    )
+
+
+def ratios(seconds: float) -> tuple[str, str, str]:
+    plain, ridges = baselines()
+    return duration(seconds), f"{plain / seconds:.3g}", f"{seconds / ridges:.3g}"
+
+
+def pixels() -> None:
+    def rows() -> Iterator[tuple[str, ...]]:
+        yield "plain salem: SciPy and scikit-learn", *ratios(baselines()[0])
+        yield "scikit-image `frangi`, sigmas 1 to 6", *ratios(baselines()[1])
+        for name, exact in (("salem", True), ("salem", False), ("cascade", False)):
+            predict = partial(load_model(name).predict, photograph(), exact=exact)
+            predict()
+            yield name + ", exact" * exact, *ratios(cpu_seconds(predict, 2 if exact else 20))
+
+    print_table("Decoded DRIVE pixels to probabilities", ("Method", *RATIOS), rows())
+
+
+def search() -> None:
+    model = load_model("salem")
+    plain, k = PlainSalem(model), model.settings.k
+    points, labels = model.fitted.arrays["points"], model.fitted.arrays["labels"]
+    queries = np.ascontiguousarray(plain.queries(photograph())[0][:: 10 if quick() else 1])
+    ours = ExactVote(points, labels, k)
+    votes = ours(queries)
+    fastest = cpu_seconds(partial(ours, queries), 2)
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        yield "retina-dask, vote included", duration(fastest), "1", ""
+        for name, neighbours in (
+            ("scikit-learn", partial(plain.vote.kneighbors, return_distance=True)),
+            ("SciPy cKDTree", partial(cKDTree(points).query, k=k)),
+            ("pykdtree", partial(KDTree(points).query, k=k)),
+        ):
+            seconds = cpu_seconds(partial(neighbours, queries), 1 if quick() else 2)
+            same = np.abs(labels[neighbours(queries[::10])[1]].mean(axis=1) - votes[::10]) < 1e-5
+            yield name, duration(seconds), f"{seconds / fastest:.2g}", f"{same.mean():.2%}"
+
+    title = f"Exact search: {len(queries):,} pixels among {len(points):,} samples, k = {k}"
+    print_table(title, ("Search", "CPU time", "Times ours", "Same vote, of every tenth"), rows())
+
+
+def runs() -> None:
+    def rows(dataset: str, folder: Path) -> Iterator[tuple[str, ...]]:
+        few, many = (length // (4 if quick() else 1) for length in LENGTHS[dataset])
+        archives = [make_archive(originals(dataset, 20), n, folder / str(n)) for n in (few, many)]
+        for name in ("segment, salem", "segment, cascade"):  # Compile before anything is timed.
+            RUNS[name].run(
+                make_archive(originals(dataset, 1), 1, folder / name), folder / name / "s"
+            )
+        for name, call in RUNS.items():
+            shorter, longer = (call.run(one, one / name, workers=1).cpu for one in archives)
+            yield name, *ratios((longer - shorter) / (many - few))
+
+    for dataset in LENGTHS:
+        with scratch() as folder:
+            title = f"Each further {dataset} image, file to file (baselines on the DRIVE image)"
+            print_table(title, ("Command, one worker", *RATIOS), rows(dataset, folder))
+
+
+def main() -> None:
+    parts = {"pixels": pixels, "search": search, "runs": runs}
+    with one_thread_each():
+        for name in selected(parts):
+            parts[name]()
