@@ -25,10 +25,10 @@ from retina_dask.imaging.outline import (
     Outline,
     find_outline,
     in_frame,
-    largest_channel,
     off_the_box,
     pixels_at,
 )
+from retina_dask.imaging.pixels import largest_channel
 
 # No vessel can be made out in a field of fewer pixels across.
 MIN_DIAMETER = 32

@@ -21,6 +21,7 @@ from retina_dask.imaging.circle import (
     consensus_circle,
     enclosing_circle,
 )
+from retina_dask.imaging.pixels import largest_channel
 
 _THUMBNAIL_SIDE = 144
 _NOISE = 3
@@ -67,12 +68,6 @@ def find_outline(rgb: Bytes) -> tuple[Outline | None, float]:
         if lens and (best is None or lens.support > best.support):
             best = lens
     return best, scale
-
-
-def largest_channel(pixels: Array) -> Array:
-    """The maximum over three colours, several times faster than NumPy's."""
-    red, green, blue = cv2.split(pixels)
-    return np.maximum(np.maximum(red, green), blue)
 
 
 def in_frame(points: Array, height: int, width: int, margin: float) -> Mask:

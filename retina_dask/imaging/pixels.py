@@ -1,13 +1,15 @@
-"""Pixels of any depth and layout as 8-bit RGB."""
+"""Pixels of any depth and layout as 8-bit RGB, or as a mask."""
 
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes
+from retina_dask.arrays import Array, Bytes, Mask
 from retina_dask.errors import ImageError
 
 # The depths that cameras and converters put into 16-bit words.
 _DEPTHS = (8, 10, 12, 14, 16)
+# A mask with no more levels than this numbers its classes, such as arteries and veins.
+_MAX_CLASSES = 6
 
 
 def as_rgb(array: Array) -> Bytes:
@@ -38,6 +40,39 @@ def as_rgb(array: Array) -> Bytes:
     return colours if channels >= 3 else np.asarray(cv2.cvtColor(colours, cv2.COLOR_GRAY2RGB))
 
 
+def as_mask(pixels: Array) -> Mask:
+    """What a grey or coloured mask image marks: whatever stands out from its background."""
+    if pixels.ndim == 2:
+        strength: Array = _as_bytes(pixels)
+        colours: Array = strength
+    else:
+        colours = as_rgb(pixels)
+        strength = largest_channel(colours)
+        if pixels.shape[2] in (2, 4) and not strength.any() and not pixels[..., -1].all():
+            strength = colours = _as_bytes(pixels[..., -1])  # Black ink on a clear sheet.
+    if colours[[0, 0, -1, -1], [0, -1, 0, -1]].min() > 200:  # Dark ink on a white sheet?
+        ink = ~colours if colours.ndim == 2 else largest_channel(~colours)
+        _, _, width, height = cv2.boundingRect((ink > 127).view(np.uint8))
+        if 4 * width * height > ink.size:
+            strength = ink
+    low, high = cv2.minMaxLoc(strength)[:2]
+    if low == high:
+        return strength > 0
+    sample = strength[:: 1 + len(strength) // 256, :: 1 + strength.shape[1] // 256]
+    if np.count_nonzero(np.bincount(sample.ravel())) <= _MAX_CLASSES:
+        return strength > int(low + (high - low) / 8)
+    # Many levels: a JPEG, soft edges or probabilities. Faint ones are compression noise.
+    if np.mean(np.abs(sample - (low + high) / 2) < (high - low) / 4) > 0.25:
+        raise ImageError("not a mask: it is full of middle tones, like a photograph")
+    return strength > max(int(low + high) // 2, 32)
+
+
+def largest_channel(pixels: Array) -> Array:
+    """The maximum over three colours, several times faster than NumPy's."""
+    red, green, blue = cv2.split(pixels)
+    return np.maximum(np.maximum(red, green), blue)
+
+
 def _as_bytes(values: Array) -> Bytes:
     if values.dtype == np.uint8:
         return values
@@ -52,8 +87,10 @@ def _as_bytes(values: Array) -> Bytes:
     if white > 255 and values.dtype.kind in "ui":
         # Eight bits shifted up, rather than stretched, come back exactly.
         step = int(white + 1) // 256
-        if not (values % step).any():
+        if not int(np.bitwise_or.reduce(values, axis=None)) % step:
             white = 255.0 * step
+        elif top % 257 == 0 and not (values % 257).any():
+            white = 65535.0
     scaled = values.astype(np.float32)
     scaled *= np.float32(255 / white)
     return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)

@@ -1,6 +1,7 @@
 """Local paths and fsspec URLs, and names that are not UTF-8."""
 
 import os
+import posixpath
 import re
 from typing import TYPE_CHECKING
 
@@ -53,3 +54,19 @@ def local_path(location: str) -> str:
     if _RAW_BYTE.search(location):
         return location
     return _ESCAPE.sub(lambda found: os.fsdecode(bytes.fromhex(found[1])), location)
+
+
+def join(folder: str, relative: str) -> str:
+    """The location of `relative`, which may hold `..`, below an absolute folder."""
+    if not is_url(folder):
+        return posixpath.normpath(posixpath.join(folder, relative))
+    # In a chain such as `zip://photos::s3://bucket/a.zip`, the first path is the innermost.
+    protocol, _, rest = folder.partition("://")
+    path, chain, outer = rest.partition("::")
+    path = posixpath.normpath(posixpath.join(path, relative))
+    return f"{protocol}://{'' if path == '.' else path}{chain}{outer}"
+
+
+def parent(location: str) -> str:
+    """The folder that holds an absolute location."""
+    return join(location, "..")
