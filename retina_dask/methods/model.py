@@ -2,9 +2,10 @@
 
 import hashlib
 import importlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -24,6 +25,16 @@ def method_named(name: str) -> Method:
     if name not in METHODS:
         raise UsageError(f"unknown method {name!r}; choose one of {', '.join(METHODS)}")
     return cast(Method, importlib.import_module(f"retina_dask.methods.{name}"))
+
+
+def method_settings(name: str, parameters: Mapping[str, Any]) -> Parameters:
+    """A method's settings: its defaults, overridden by `parameters` once they are checked."""
+    kind = method_named(name).Settings
+    try:
+        return msgspec.convert(parameters, kind)
+    except msgspec.ValidationError as error:
+        known = ", ".join(kind.__struct_fields__)
+        raise UsageError(f"wrong parameter: {error}; {name} takes {known}") from error
 
 
 @dataclass(frozen=True, eq=False, repr=False)
