@@ -10,11 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import models, overload, register_model
 
 LANES = 16
+
+# Callers leave out an intrinsic's first argument, which type checkers cannot know.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 # Multiplications may fuse with additions; the order of a sum stays as written.
@@ -98,6 +102,8 @@ def _bits_at_most(builder: Any, left: Any, right: Any) -> Any:
 larger = _binary(_lanes, lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b))
 # An integer whose bit i is set where lane i of the first is at most that of the second.
 at_most = _binary(types.int64, _bits_at_most)
+# The position of the lowest set bit of such an integer.
+lowest_bit: Callable[..., Any] = trailing_zeros
 
 
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:

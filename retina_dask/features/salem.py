@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Floats, Mask
+from retina_dask.arrays import Array, Floats, Mask
 from retina_dask.features.gaussian import filter_columns, jet, kernels, pad, radius
 from retina_dask.features.lanes import LANES, larger, load, root, spread, store
 from retina_dask.jit import kernel
@@ -16,7 +16,7 @@ FEATURES = ("green", "gradient_magnitude", "largest_eigenvalue")
 _FLAT = 1e-2
 
 
-def salem_features(green: Bytes, fov: Mask, scales: Sequence[float]) -> Floats:
+def salem_features(green: Array, fov: Mask, scales: Sequence[float]) -> Floats:
     """`FEATURES` for the pixels of `fov` in reading order: shape (3, n).
 
     The paper's derivatives of order n carry a factor s**n, and equations 3 and 6 divide by s.
@@ -47,7 +47,7 @@ def _fuse(
 ) -> None:
     columns = np.empty((3, padded.shape[1]), np.float32)
     best = np.empty((2, padded.shape[1]), np.float32)
-    filled = 0
+    filled = np.uintp(0)
     for y in range(len(fov)):
         first, last = 0, fov.shape[1]
         while first < last and not fov[y, first]:
@@ -71,8 +71,7 @@ def _fuse(
                 store(best, 0, x, root(steepness) if s == len(scales) - 1 else steepness)
                 store(best, 1, x, eigenvalue)
         inside, green = fov[y, first:last], padded[y + margin, start:]
-        gradient, ridge, packed = best[0, start:], best[1, start:], np.uintp(filled)
+        gradient, ridge = best[0, start:], best[1, start:]
         for x in range(len(inside)):
-            out[0, packed], out[1, packed], out[2, packed] = green[x], gradient[x], ridge[x]
-            packed += np.uintp(inside[x])
-        filled = np.intp(packed)
+            out[0, filled], out[1, filled], out[2, filled] = green[x], gradient[x], ridge[x]
+            filled += np.uintp(inside[x])

@@ -67,7 +67,8 @@ def _open(levels: Bytes, order: Array, width: int, min_pixels: int, opened: Byte
         state[pixel], following[pixel], leader[pixel], size[pixel] = _SMALL, pixel, pixel, 1
         own = pixel
         while small:
-            other = leader[np.uintp(pixel + steps[trailing_zeros(small)])]
+            lowest: int = trailing_zeros(small)  # type: ignore[call-arg]
+            other = leader[np.uintp(pixel + steps[lowest])]
             small &= small - 1
             if other == own:
                 continue

@@ -49,7 +49,7 @@ def _draw_vessels(
     fine = max(1, round(800 / radius))
     canvas = np.zeros((shape[0] * fine, shape[1] * fine), np.uint8)
     middle = complex(canvas.shape[1] - 1, canvas.shape[0] - 1) / 2
-    pieces = []
+    pieces: list[tuple[complex, complex, float]] = []
     for heading in np.arange(8) * math.tau / 8 + random.uniform(0, 0.7, 8):
         pieces += _grow(random, disc, heading, random.uniform(0.017, 0.03))
     for start, end, calibre in sorted(pieces, key=lambda piece: piece[2]):

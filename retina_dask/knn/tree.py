@@ -8,11 +8,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from retina_dask.arrays import Array, Floats
 from retina_dask.errors import UsageError
-from retina_dask.features.lanes import LANES, at_most, larger, load, spread, store
+from retina_dask.features.lanes import LANES, at_most, larger, load, lowest_bit, spread, store
 from retina_dask.jit import kernel
 
 # Covers the rounding of a float32 squared distance, so that no true neighbour is ruled out.
@@ -80,7 +79,7 @@ def _split(points: Floats) -> tuple[Array, Array, Floats]:
     count = len(points)
     depth = max(0, math.ceil(math.log2(count / LANES)))
     # Parts stay equal in size by repeating a few points, which the leaves then leave out.
-    slots = np.arange(math.ceil(count / 2**depth) << depth)
+    slots: Array = np.arange(math.ceil(count / 2**depth) << depth)
     axes, cuts = [np.zeros(1, np.intp)], [np.zeros(1, np.float32)]
     columns = np.ascontiguousarray(points[slots % count].T)
     for level in range(depth):
@@ -163,7 +162,7 @@ def _vote(
                     squares += step * step
                 near = at_most(squares, spread(limit))
                 while near:
-                    point = members[node, trailing_zeros(near)]
+                    point = members[node, lowest_bit(near)]
                     near &= near - 1
                     distance = 0.0
                     for axis in range(dimensions):
@@ -182,7 +181,7 @@ def _vote(
             near = at_most(squares, spread(limit))
             nearest = top
             while near:
-                lane = trailing_zeros(near)
+                lane = lowest_bit(near)
                 near &= near - 1
                 nodes[top], gaps[top] = first_child[node] + lane, child_gaps[0, lane]
                 nearest = top if gaps[top] < gaps[nearest] else nearest
@@ -228,7 +227,7 @@ def _keep_nearest(distances: Array, found: Array, count: int, k: int, scratch: A
 
 
 @kernel
-def _select(scratch: Array, count: int, rank: int) -> float:
+def _select(scratch: Array, count: int | np.intp, rank: int | np.intp) -> float:
     """The `rank`-th smallest of `scratch[0, :count]`: a quickselect without branches."""
     source, lower, upper = 0, 1, 2
     while True:
