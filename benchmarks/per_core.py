@@ -23,7 +23,7 @@ from retina_dask.knn.tree import ExactVote
 
 PHOTOGRAPHS = "{archive}/path"
 # The shorter and the longer archive, whose difference in cost leaves start-up out.
-LENGTHS = {"DRIVE/test": (80, 320), "HRF": (24, 72)}
+LENGTHS = {"DRIVE/test": (64, 224), "HRF": (24, 56)}
 RUNS = {
     "segment, salem, no measures": Call(
         "segment", (PHOTOGRAPHS,), {"output": OUT, "model": "salem", "measures": False}

@@ -26,7 +26,7 @@ def start(folder: Path) -> None:
 
 
 def workers(folder: Path) -> None:
-    few, many = (100, 200) if quick() else (200, 1200)
+    few, many = (100, 200) if quick() else (100, 1100)
     files = originals("DRIVE/test", 20)
     archives = [make_archive(files, count, folder / str(count)) for count in (few, many)]
     seconds = {}
@@ -48,7 +48,7 @@ def workers(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
-    count = 40 if quick() else 200
+    count = 40 if quick() else 120
     manifest = make_archive(originals("HRF", 20), count, folder / "hrf") / "manifest.csv"
     cost = run(COMMAND, "segment", manifest, "-o", folder / "store", "--workers", 2)
     print_table(

@@ -22,16 +22,26 @@ from benchmarks.archives import (
     make_archive,
     originals,
 )
-from benchmarks.harness import ONLY, Cost, duration, print_table, quick, scratch, selected
+from benchmarks.harness import (
+    COMMAND,
+    ONLY,
+    Cost,
+    duration,
+    print_table,
+    quick,
+    run,
+    scratch,
+    selected,
+)
 
 SIZES = {"small": ("DRIVE/test", 20), "8mp": ("HRF", 4)}
 FILES = [f"{size}-{kind}" for size in SIZES for kind in SUFFIXES]
 LENGTHS = ("1", "100", "500", "5000")
 INTERFACES = ("cli", "python")
-# `segment` comes first, since the verbs that read a store read its one.
+# Verbs that read a store read the one that `segment-salem` makes, as that is soonest made.
 VERBS = {
-    "segment": Call("segment", (MANIFEST,), {"output": STORE}),
-    "segment-salem": Call("segment", (MANIFEST,), {"output": OUT, "model": "salem"}),
+    "segment": Call("segment", (MANIFEST,), {"output": OUT}),
+    "segment-salem": Call("segment", (MANIFEST,), {"output": STORE, "model": "salem"}),
     "train-niemeijer": Call(
         "train", (MANIFEST,), {"output": "{archive}/niemeijer", "method": "niemeijer"}
     ),
@@ -59,7 +69,7 @@ MOST = {verb: 4 for verb in VERBS if verb.endswith(("niemeijer", "staal"))}
 MOST |= {"train-salem": 20, "train-cascade": 20, "cube": 20}
 MOST_LARGE = 500
 # Left out of the default run's long archives, to keep it short.
-LONG = ("segment-salem", "export-overlays", "export-probabilities")
+LONG = ("segment", "measure", "export-segments", "export-overlays", "export-probabilities")
 
 
 class Cell(NamedTuple):
@@ -74,7 +84,9 @@ def cross(files: list, lengths: list, interfaces: list, verbs: list) -> set[Cell
     cells = set()
     for kind, length, interface, verb in product(files, map(int, lengths), interfaces, verbs):
         most = min(MOST.get(verb, length), MOST_LARGE if kind.startswith("8mp") else length)
-        cells.add(Cell(kind, min(length, most, 3 if quick() else length), interface, verb))
+        images = min(length, most, 2 if quick() else length)
+        # Staal's training leaves one image out at a time, and so needs two.
+        cells.add(Cell(kind, max(images, 2 if verb.endswith("staal") else 1), interface, verb))
     return cells
 
 
@@ -99,10 +111,10 @@ def plan() -> list[Cell]:
 def measure(cell: Cell, archive: Path) -> Cost:
     """Run one cell, after whatever makes its input."""
     call, out = VERBS[cell.verb], archive / "out"
-    if cell.verb == "segment":
+    if cell.verb == "segment-salem":
         shutil.rmtree(archive / "store", ignore_errors=True)
     elif STORE in call.arguments and not (archive / "store").exists():
-        VERBS["segment"].run(archive, out)
+        VERBS["segment-salem"].run(archive, out)
     method = cell.verb.removeprefix("segment-")
     if method in ("niemeijer", "staal") and not (archive / method).exists():
         VERBS[f"train-{method}"].run(archive, out)
@@ -112,6 +124,10 @@ def measure(cell: Cell, archive: Path) -> Cost:
 
 def main() -> None:
     costs: dict[Cell, Cost] = {}
+    with scratch() as folder:  # Compile before anything is timed.
+        run(COMMAND, "demo", "-o", folder)
+        archive = make_archive(originals("HRF", 1), 1, folder / "archive")
+        VERBS["segment-salem"].run(archive, folder / "out")
 
     def rows() -> Iterator[tuple[object, ...]]:
         for files, same_files in groupby(plan(), lambda cell: cell.files):
