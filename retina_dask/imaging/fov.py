@@ -77,7 +77,7 @@ def _round_field(rgb: Bytes, outline: Outline | None, scale: float) -> Field:
     rim = centre + radii * _RAYS
     fit = 0.0
     if outline.explained:
-        uncut = in_frame(rim, height, width, scale) & (expected > circle.radius - scale)
+        uncut = in_frame(rim, rgb.shape, scale) & (expected > circle.radius - scale)
         if np.count_nonzero(seen & uncut) >= 8:
             circle = Circle(centre, float(np.median(radii[seen & uncut])))
             circle = polish(circle, rim[seen & uncut], (2 * scale, 0.01 * circle.radius + 0.5))
@@ -135,7 +135,7 @@ def _distance_to_cuts(outline: Outline) -> Array:
         & (np.abs(along) > 0.2 * outline.circle.radius)
         & (distance < outline.circle.radius - 1.5)
         & (distance > 0)
-        & in_frame(middle, *outline.sharp.shape, 0.75)
+        & in_frame(middle, outline.sharp.shape, 0.75)
     )
     facing = (_RAYS[:, None] * normal[is_cut].conj()).real
     return (distance[is_cut] / np.maximum(facing, 1e-6)).min(1, initial=np.inf)
@@ -149,13 +149,16 @@ def _locate_rim(rgb: Bytes, centre: complex, expected: Array, reach: float) -> t
     profiles = cv2.remap(rgb, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     profiles = cv2.blur(profiles.astype(np.float32), (2, 3), anchor=(0, 1))
     slopes = largest_channel(np.abs(profiles[:, 2:] - profiles[:, :-2]))[:, :-1]
-    steepest = slopes.max(1, keepdims=True)
+    positions = offsets[1:-2] + spacing / 2
+    # A nearer step is preferred: the edge of a white page may lie just beyond the rim.
+    peak = np.argmax(slopes * (1 - 0.8 * np.abs(positions) / reach), axis=1)[:, None]
+    steepest = np.take_along_axis(slopes, peak, 1)
     # The centre of the peak, which is finer than the spacing of the probes.
-    close = np.abs(np.arange(slopes.shape[1]) - slopes.argmax(1)[:, None]) <= 2
+    close = np.abs(np.arange(len(positions)) - peak) <= 2
     weights = np.maximum(slopes - steepest / 2, 0) * close + 1e-9
-    shift = (weights * (offsets[1:-2] + spacing / 2)).sum(1) / weights.sum(1)
+    shift = (weights * positions).sum(1) / weights.sum(1)
     rim = centre + (expected + shift) * _RAYS
-    seen = (steepest[:, 0] >= 1.5) & in_frame(rim, *rgb.shape[:2], 0)
+    seen = (steepest[:, 0] >= 1.5) & in_frame(rim, rgb.shape, 0)
     neighbours = (np.arange(len(_RAYS))[:, None] + np.arange(-3, 4)) % len(_RAYS)
     return expected + np.sort((shift * seen)[neighbours], axis=1)[:, 3], seen
 

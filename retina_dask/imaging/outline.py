@@ -70,8 +70,9 @@ def find_outline(rgb: Bytes) -> tuple[Outline | None, float]:
     return best, scale
 
 
-def in_frame(points: Array, height: int, width: int, margin: float) -> Mask:
-    """Which points lie at least `margin` inside a frame."""
+def in_frame(points: Array, shape: tuple[int, ...], margin: float) -> Mask:
+    """Which points lie at least `margin` inside an image of this shape."""
+    height, width = shape[:2]
     x, y = points.real, points.imag
     return (x >= margin) & (y >= margin) & (x <= width - 1 - margin) & (y <= height - 1 - margin)
 
@@ -84,7 +85,7 @@ def pixels_at(plane: Array, points: Array) -> Array:
 def off_the_box(contour: Array) -> Mask:
     """The points away from the bounding box, where the frame or a flat cut would lie."""
     left, top, width, height = cv2.boundingRect(contour)
-    return in_frame(as_points(contour) - complex(left, top), height, width, 1)
+    return in_frame(as_points(contour) - complex(left, top), (height, width), 1)
 
 
 def _thumbnail(rgb: Bytes) -> tuple[Bytes, float]:
@@ -146,7 +147,7 @@ def _trace(inside: Mask, sharp: Mask, smallest: float) -> Outline | None:
             return oval
     if outline:
         return outline
-    visible = in_frame(points, *inside.shape, 1)
+    visible = in_frame(points, inside.shape, 1)
     convex = cv2.contourArea(contour) > 0.93 * cv2.contourArea(cv2.convexHull(contour))
     if convex and on_edge[visible].sum() >= max(24, 0.7 * visible.sum()):
         # Padding has a sharp outline too, so any fair part of a circle must outweigh this.
@@ -167,9 +168,9 @@ def _lens(brightness: Bytes) -> Outline | None:
     for x, y, radius in () if found is None else found[0, :24].tolist():
         spokes = np.exp(1j * np.arange(0, 2 * np.pi, 1 / radius))
         inner, rim, outer = complex(x, y) + (radius + np.array([[-4], [0], [2]])) * spokes
-        seen = in_frame(outer, *brightness.shape, 0) & in_frame(inner, *brightness.shape, 0)
+        seen = in_frame(outer, brightness.shape, 0) & in_frame(inner, brightness.shape, 0)
         falls = pixels_at(brightness, outer[seen]) < 0.7 * pixels_at(brightness, inner[seen])
-        support = np.count_nonzero(falls & pixels_at(sharp, rim[seen]))
+        support = int(np.sum(falls & pixels_at(sharp, rim[seen])))
         if support > max(0.2 * len(rim), best.support if best else 0):
             contour = np.rint(as_contour(rim[seen])).astype(np.int32)
             best = Outline(
@@ -191,4 +192,4 @@ def _as_round(contour: Array, sharp: Mask, on_edge: Mask, aspect: float) -> Outl
     outside = np.count_nonzero(circle.beyond(points) > 2)
     if on_circle < max(12, 0.45 * len(rim), 0.25 * free.sum()) or outside > 0.15 * len(points):
         return None
-    return Outline(contour, sharp, circle, on_circle - outside, on_circle / free.sum(), aspect)
+    return Outline(contour, sharp, circle, int(on_circle - outside), on_circle / free.sum(), aspect)

@@ -6,14 +6,13 @@ from typing import IO
 
 import pydicom
 from pydicom import uid
-from pydicom.datadict import tag_for_keyword
 from pydicom.encaps import get_frame
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, pixel_array
 
 from retina_dask.arrays import Bytes
 from retina_dask.columns import Row
-from retina_dask.errors import ImageError, UsageError
+from retina_dask.errors import ImageError
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.io.formats import check_pixels
 from retina_dask.io.raster import open_header, stored_pixels
@@ -39,13 +38,6 @@ _MAX_SPACING_MM = 0.1
 _CAMERA = ("Manufacturer", "ManufacturerModelName")
 # The JPEG marker that says "these channels are red, green and blue".
 _ADOBE_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
-
-
-def check_keywords(keywords: Sequence[str]) -> None:
-    """Refuse names that are not DICOM keywords, which would give columns of nothing but nulls."""
-    for keyword in keywords:
-        if tag_for_keyword(keyword) is None:
-            raise UsageError(f"{keyword!r} is not a DICOM keyword; spell it as in StudyDate")
 
 
 def read_header(file: IO[bytes], *, with_pixels: bool = False) -> pydicom.Dataset:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from retina_dask.errors import UsageError
 from retina_dask.io.urls import absolute, filesystem, is_url, join, local_path, parent
-from retina_dask.io.walking import local_state, remote_state
+from retina_dask.io.walking import State, local_state, remote_state
 
 COMPANIONS = ("fov", "label", "second_label")
 SCHEMA = pa.schema(
@@ -107,7 +107,7 @@ def _data_rows(
 ) -> Iterator[tuple[int, list[str]]]:
     width = len(header)
     try:
-        for cells in csv.reader(text, delimiter=delimiter, skipinitialspace=True):
+        for cells in csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True):
             number += 1
             if cells == header or not "".join(cells).strip():
                 continue
@@ -187,19 +187,19 @@ def _locate(cell: str, folder: str) -> str:
     return posixpath.normpath(cell) if cell.startswith("/") else join(folder, cell)
 
 
-def _states(paths: Sequence[str]) -> list[tuple[int | None, int | None]]:
+def _states(paths: Sequence[str]) -> list[State]:
     """The size and time of each file. Remote ones are looked up a folder at a time."""
     folders = defaultdict(list)
     for path in filter(is_url, paths):
         folders[parent(path)].append(path)
-    remote = {}
+    remote: dict[str, State] = {}
     with ThreadPoolExecutor(16) as pool:
         for found in pool.map(_remote_states, folders.values()):
             remote |= found
     return [remote.get(path) or local_state(local_path(path)) for path in paths]
 
 
-def _remote_states(urls: Sequence[str]) -> dict[str, tuple[int | None, int | None]]:
+def _remote_states(urls: Sequence[str]) -> dict[str, State]:
     fs, folder = filesystem(parent(urls[0]))
     try:
         listed = fs.ls(folder, detail=True) if len(urls) > 2 else []

@@ -1,5 +1,6 @@
 """Ordinary image files to arrays: headers and most formats by Pillow, the rest by specialists."""
 
+import io
 import math
 import re
 from typing import IO
@@ -16,6 +17,7 @@ from retina_dask.io.formats import MAX_PIXELS, check_pixels, too_many_pixels
 # libjpeg's warnings that mean lost picture data. A few spare bytes are a camera's padding.
 _DATA_LOST = re.compile(r"premature end|bad \w+ code|found marker|\d{3} extraneous", re.IGNORECASE)
 _PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "I;16L", "F"}
+_NO_TURN = (False, False, False)
 # For each EXIF orientation: whether to transpose, then whether to flip the rows and the columns.
 _TURNS = {
     2: (False, False, True),
@@ -60,7 +62,7 @@ def stored_pixels(image: Image.Image, data: bytes, reduction: int = 1) -> Array:
             return pixels
         image.draft(None, (image.width // reduction, image.height // reduction))
     elif _has_deep_colour(image, data):
-        return _deep_colour(data)
+        return _deep_colour(image, data)
     if image.mode not in _PLAIN_MODES:
         plain = "L" if image.mode == "1" else "RGBA" if image.has_transparency_data else "RGB"
         image = image.convert(plain)
@@ -71,19 +73,27 @@ def upright(
     pixels: Array, image: Image.Image, size: tuple[int, int], reduction: int
 ) -> tuple[Array, tuple[int, int], tuple[int, int]]:
     """Turn pixels as a viewer does. Also gives the full (height, width) and the pixels' origin."""
-    # Both TIFF decoders have turned the picture already.
-    orientation = 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation, 1)
-    transpose, flip_y, flip_x = _TURNS.get(orientation, (False, False, False))
-    height, width = size if reduction > 1 else pixels.shape[:2]
-    if transpose:
-        pixels, height, width = cv2.transpose(pixels), width, height
-    if flip_y or flip_x:
-        pixels = cv2.flip(pixels, int(flip_x) - 2 * (flip_y and flip_x))
+    # A TIFF has been turned as it was decoded.
+    transpose, flip_y, flip_x = turn = _NO_TURN if image.format == "TIFF" else _turn_of(image)
+    pixels = _turned(pixels, *turn)
+    height, width = pixels.shape[:2] if reduction == 1 else size[::-1] if transpose else size
     origin = (
         (height - pixels.shape[0] * reduction) * flip_y,
         (width - pixels.shape[1] * reduction) * flip_x,
     )
     return pixels, (height, width), origin
+
+
+def _turn_of(image: Image.Image) -> tuple[bool, bool, bool]:
+    return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), _NO_TURN)
+
+
+def _turned(pixels: Array, transpose: bool, flip_y: bool, flip_x: bool) -> Array:
+    if transpose:
+        pixels = cv2.transpose(pixels)
+    if flip_y or flip_x:
+        pixels = cv2.flip(pixels, -1 if flip_y and flip_x else int(flip_x))
+    return pixels
 
 
 def _checked_jpeg(image: Image.Image, data: bytes, reduction: int) -> Array | None:
@@ -118,7 +128,11 @@ def _has_deep_colour(image: Image.Image, data: bytes) -> bool:
     return False
 
 
-def _deep_colour(data: bytes) -> Array:
+def _deep_colour(image: Image.Image, data: bytes) -> Array:
+    if image.format == "TIFF" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
+        import tifffile  # OpenCV reads separate planes as if they were interleaved.
+
+        return _turned(np.dstack(list(tifffile.imread(io.BytesIO(data), key=0))), *_turn_of(image))
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError("its pixels are cut short or corrupt")

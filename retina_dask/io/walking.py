@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from retina_dask.errors import UsageError
 from retina_dask.io.formats import HEAD_BYTES, format_of, image_stem
@@ -26,8 +26,12 @@ _ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _DOCUMENT = re.compile(r".*\.(csv|html|json|log|md|parquet|pdf|txt|xlsx?|xml|zip)", re.IGNORECASE)
 
 
+# A file's bytes and its time in nanoseconds; both None if it cannot be reached.
+State: TypeAlias = tuple[int | None, int | None]
+
+
 class File(NamedTuple):
-    """A file's path below its folder; its bytes and time in ns, or None if it cannot be reached."""
+    """A file's path below its folder, and its `State`."""
 
     name: str
     size: int | None
@@ -65,7 +69,7 @@ def may_be_image(path: str) -> bool:
         return True
 
 
-def local_state(path: str) -> tuple[int | None, int | None]:
+def local_state(path: str) -> State:
     """A file's size and time."""
     try:
         found = os.stat(path)
@@ -74,7 +78,7 @@ def local_state(path: str) -> tuple[int | None, int | None]:
     return found.st_size, found.st_mtime_ns
 
 
-def remote_state(info: Mapping[str, Any]) -> tuple[int | None, int | None]:
+def remote_state(info: Mapping[str, Any]) -> State:
     """The size and time in an fsspec listing. Each store has its own word for the time."""
     keys = ("mtime", "LastModified", "last_modified", "created")
     time = next((info[key] for key in keys if info.get(key)), 0)
