@@ -58,7 +58,8 @@ def rotate(points: Floats, axes: Floats) -> Floats:
 def build_cells(points: Floats, labels: Array, groups: Array) -> Cells:
     """Halve the points along their widest direction until BLOCK are left in each part."""
     count = -(-len(points) // BLOCK)
-    order = np.arange(len(points))
+    # Shuffled, so that equal points do not fill their cells image by image.
+    order = np.random.default_rng(0).permutation(len(points))
     normal, cut = np.zeros((count, points.shape[1]), np.float32), np.zeros(count, np.float32)
     nodes = [(0, count)]
     while nodes:

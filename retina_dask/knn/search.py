@@ -19,6 +19,7 @@ from retina_dask.knn.blocks import (
     vote_within,
 )
 from retina_dask.knn.cells import Cells, build_cells, home_cells, principal_axes, rotate
+from retina_dask.knn.tree import _finite as finite_rows
 
 # The fast search looks at this many cells, or more if they would not hold 8k points.
 PROBES = 16
@@ -46,9 +47,11 @@ class CellVote:
         groups: Array | None = None,
         probes: int = PROBES,
     ) -> None:
-        self._k = k
-        self._axes = principal_axes(points)
         groups = np.zeros(len(points), np.int32) if groups is None else groups
+        if not labels.shape == groups.shape == (len(points),) or not len(points):
+            raise ValueError(f"give points, each with a label and a group, not {points.shape}")
+        self._k = k
+        self._axes = principal_axes(finite_rows(points))
         self._cells = build_cells(self._rotated(points), labels, groups)
         self._probes = min(max(probes, 8 * k // BLOCK), len(self._cells.centres))
 
@@ -71,7 +74,7 @@ class CellVote:
     def _rotated(self, points: Floats) -> Floats:
         if points.shape[1:] != self._axes.shape[1:]:
             raise ValueError(f"expected (n, {len(self._axes)}) features, not {points.shape}")
-        return rotate(np.require(points, np.float32, "CW"), self._axes)
+        return rotate(finite_rows(points), self._axes)
 
 
 @kernel

@@ -22,10 +22,10 @@ _EVERY_ROW = slice(None)
 
 
 class Selection(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """Each subset is scored on the same `queries` rows; at most `steps` features are added."""
+    """Each subset is scored on the same `queries` rows; `steps` stops before the last feature."""
 
     queries: Annotated[int, msgspec.Meta(ge=100)] = 40_000
-    steps: Annotated[int, msgspec.Meta(ge=1)] = 14
+    steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def forward_selection(
     everything = tuple(range(features.shape[1]))
     order: Subset = ()
     best_az = []
-    for _ in range(min(selection.steps, len(everything))):
+    for _ in everything[: selection.steps]:
         candidates = [(*order, column) for column in everything if column not in order]
         az = list(each(criterion, candidates))
         order = candidates[int(np.argmax(az))]
