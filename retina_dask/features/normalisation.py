@@ -21,4 +21,4 @@ def normalise_locally(plane: Floats, fov: Mask, sigma: float, damping: float = 0
     variance = smooth(centred * centred, sigma) - mean * mean
     if damping and fov.any():
         variance += np.float32(damping) * (np.median(variance[fov]) - variance)
-    return (centred - mean) / np.sqrt(np.maximum(variance, _LEAST_VARIANCE))
+    return np.divide(centred - mean, np.sqrt(variance.clip(min=_LEAST_VARIANCE)))

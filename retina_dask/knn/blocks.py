@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from retina_dask.arrays import Array, Floats
-from retina_dask.features.lanes import LANES, at_most, load, spread, store
+from retina_dask.features.lanes import LANES, at_most, load, lowest_bit, spread, store
 from retina_dask.jit import kernel
 
 # Four running sums keep the processor's multipliers busy.
@@ -76,8 +75,8 @@ def vote_within(distances: Floats, labels: Floats, size: int, radius: np.float32
         tied += np.float32(distances[i] == radius)
         inside_sum += label if distances[i] < radius else zero
         tied_sum += label if distances[i] == radius else zero
-    places = min(tied, k - inside)
-    return (inside_sum + places * tied_sum / max(tied, 1)) / max(inside + places, 1)
+    places = min(int(tied), k - int(inside))
+    return float(inside_sum + places * tied_sum / max(int(tied), 1)) / max(int(inside) + places, 1)
 
 
 @kernel
@@ -91,6 +90,6 @@ def nearest_in(blocks: Floats, query: Floats, scratch: Floats, nearest: Array) -
     for start in range(0, count * BLOCK, LANES):
         near = at_most(load(scratch, start // BLOCK, start % BLOCK), radius)
         while near and found < len(nearest):
-            nearest[found] = start + trailing_zeros(near)
+            nearest[found] = start + lowest_bit(near)
             near &= near - 1
             found += 1

@@ -4,10 +4,9 @@ Search and vote are fused, so neighbours are held for a few queries at a time.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from retina_dask.arrays import Array, Floats
-from retina_dask.features.lanes import LANES, at_most, load, spread, store
+from retina_dask.features.lanes import LANES, at_most, load, lowest_bit, spread, store
 from retina_dask.jit import kernel
 from retina_dask.knn.blocks import (
     BLOCK,
@@ -161,7 +160,7 @@ def _vote_exactly(
                 for lane in range(0, BLOCK, LANES):
                     near |= at_most(load(block, 0, lane), spread(radius)) << lane
                 while near:
-                    lane = trailing_zeros(near)
+                    lane = lowest_bit(near)
                     near &= near - 1
                     if groups[cell, lane] != skip[i]:
                         distances[row, found[row]] = block[0, lane]

@@ -69,6 +69,11 @@ def left_out_counts(
     return np.array([count_levels(levels, vessel, own == one) for one in np.unique(own)])
 
 
+def mean_auc(counts: Iterable[Array]) -> float:
+    """The mean of each image's Az. An image with one class only has none, and is passed over."""
+    return float(np.nanmean([auc(one) for one in counts]))
+
+
 def forward_selection(
     features: Floats,
     labels: Array,
@@ -89,7 +94,7 @@ def forward_selection(
             "feature selection leaves one image out at a time; "
             "give at least two images that show both vessel and background"
         )
-    criterion = partial(_mean_az, features, labels, image, k, rows)
+    criterion = partial(_criterion, features, labels, image, k, rows)
     everything = tuple(range(features.shape[1]))
     order: Subset = ()
     best_az = []
@@ -101,9 +106,7 @@ def forward_selection(
     return Ranking(order, tuple(best_az), criterion(everything))
 
 
-def _mean_az(
+def _criterion(
     features: Floats, labels: Array, image: Array, k: int, rows: Array, columns: Subset
 ) -> float:
-    """The criterion. An image with one class only has no Az, and is passed over."""
-    counts = left_out_counts(features[:, columns], labels, image, k, rows)
-    return float(np.nanmean([auc(one) for one in counts]))
+    return mean_auc(left_out_counts(features[:, columns], labels, image, k, rows))

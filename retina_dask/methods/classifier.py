@@ -69,7 +69,8 @@ class Classifier:
 
     def __call__(self, rows: Floats, exact: bool = False, without_image: int = -1) -> Floats:
         """Vote for each row, leaving out the samples of one training image if it is given."""
-        return self._vote((rows - self._mean) / self._scale, exact=exact, skip=without_image)
+        standardised: Array = (rows - self._mean) / self._scale
+        return self._vote(standardised, exact=exact, skip=without_image)
 
 
 def kept_names(

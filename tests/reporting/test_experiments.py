@@ -42,7 +42,7 @@ def run(eyes, tmp_path):
             recipe["parameters"] = recipe.get("parameters", {}) | SMALL | extra
         table |= {key: str(eyes) for key in ("dataset", "training") if key in table}
         table |= {"output": str(tmp_path / "out")} | changes
-        run_experiment(msgspec.convert(table, Experiment), workers=1)
+        run_experiment(msgspec.convert(table, Experiment), workers=1, progress=False)
         files = (tmp_path / "out").glob("*.csv")
         return {file.stem: list(csv.DictReader(file.read_text().splitlines())) for file in files}
 

@@ -1,33 +1,36 @@
 """Choosing among settings without test images: each training image is left out of the vote."""
 
-import numpy as np
+from typing import Any
 
 from retina_dask.engine.corpus import open_corpus
 from retina_dask.engine.workers import say
 from retina_dask.errors import UsageError
 from retina_dask.evaluation.scores import auc, decision_scores
 from retina_dask.io.experiment_config import Alternatives
-from retina_dask.knn.selection import left_out_counts
+from retina_dask.knn.selection import left_out_counts, mean_auc
 from retina_dask.methods import staal
-from retina_dask.reporting.experiments.scoring import fit_model, method_settings
+from retina_dask.methods.model import method_settings
+from retina_dask.reporting.experiments.scoring import fit_model
 from retina_dask.reporting.experiments.tables import Table, cell
 
 # The methods whose models keep each sample's image, and the prefix of their pixel classifier.
 _PREFIXES = {"staal": staal.PIXELS, "niemeijer": ""}
 
 
-def alternatives(experiment: Alternatives, workers: int | None) -> list[Table]:
+def alternatives(experiment: Alternatives, workers: int | None, progress: bool) -> list[Table]:
     """Train once with each recipe, and score its own pixel samples."""
     recipes = experiment.methods
     if others := sorted({recipe.method for recipe in recipes.values()} - set(_PREFIXES)):
         raise UsageError(f"`method` is {others[0]!r}; use kind 'comparison' for that method")
-    settings = {name: method_settings(r.method, r.parameters) for name, r in recipes.items()}
+    settings: dict[str, Any] = {
+        name: method_settings(r.method, r.parameters) for name, r in recipes.items()
+    }
     rows = []
     with open_corpus(
         experiment.dataset, max(s.diameter for s in settings.values()), workers
     ) as corpus:
         for name, recipe in recipes.items():
-            say(f"Training {name}", shown=True)
+            say(f"Training {name}", progress)
             arrays = fit_model(corpus, recipe.method, settings[name]).fitted.arrays
             points, labels, image = (
                 arrays[_PREFIXES[recipe.method] + key] for key in ("points", "labels", "image")
@@ -35,7 +38,7 @@ def alternatives(experiment: Alternatives, workers: int | None) -> list[Table]:
             counts = left_out_counts(
                 points, labels, image, settings[name].k, probes=settings[name].probes
             )
-            pooled, mean = counts.sum(axis=0), np.nanmean([auc(one) for one in counts])
+            pooled, mean = counts.sum(axis=0), mean_auc(counts)
             figures = auc(pooled), mean, decision_scores(pooled)["accuracy"]
             rows.append([name, *map(cell, figures)])
     header = ["Settings", "Az, pooled", "Az, mean of images", "Accuracy"]

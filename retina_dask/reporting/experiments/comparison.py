@@ -16,14 +16,16 @@ from retina_dask.imaging.levels import first_vessel_level
 from retina_dask.io.experiment_config import Comparison
 from retina_dask.io.listing import list_labelled
 from retina_dask.io.sources import Source
+from retina_dask.knn.selection import mean_auc
+from retina_dask.methods.model import method_settings
 from retina_dask.methods.protocol import Parameters
 from retina_dask.reporting.experiments import published
 from retina_dask.reporting.experiments.published import MOST_LIKELY_CLASS, SECOND_OBSERVER
-from retina_dask.reporting.experiments.scoring import count_example, fit_model, method_settings
+from retina_dask.reporting.experiments.scoring import count_example, fit_model
 from retina_dask.reporting.experiments.tables import Table, cell, plot
 
 
-def comparison(experiment: Comparison, workers: int | None) -> list[Table]:
+def comparison(experiment: Comparison, workers: int | None, progress: bool) -> list[Table]:
     """Score each recipe on the test images, or on each image after training on the others."""
     recipes = experiment.methods
     settings = {name: method_settings(r.method, r.parameters) for name, r in recipes.items()}
@@ -34,9 +36,9 @@ def comparison(experiment: Comparison, workers: int | None) -> list[Table]:
     with open_corpus(datasets, diameter, workers) as corpus:
         observed = _second_observer(corpus, datasets[-1], diameter)
         for name, recipe in recipes.items():
-            counts, decisions = _score(corpus, name, recipe.method, settings[name])
+            counts, decisions = _score(corpus, name, recipe.method, settings[name], progress)
             curves[name] = counts.sum(axis=0), decisions
-            az = auc(counts.sum(axis=0)), float(np.nanmean([auc(one) for one in counts]))
+            az = auc(counts.sum(axis=0)), mean_auc(counts)
             rows.append(_row(name, quoted.get(recipe.method), az, decisions))
     if observed is not None:
         rows.append(_row(SECOND_OBSERVER, quoted.get(SECOND_OBSERVER), (None, None), observed))
@@ -54,14 +56,14 @@ def comparison(experiment: Comparison, workers: int | None) -> list[Table]:
 
 
 def _score(
-    corpus: DaskCorpus, name: str, method: str, settings: Parameters
+    corpus: DaskCorpus, name: str, method: str, settings: Parameters, progress: bool
 ) -> tuple[Array, dict[str, float]]:
     """Each test image's counts, and the pooled scores of each model's own decisions."""
     held_out = [index for index, source in corpus.sources.items() if source > 0]
     folds = [held_out] if held_out else [[index] for index in corpus.sources]
     counts, decided = [], np.zeros((2, 256), np.int64)
     for number, test in enumerate(folds, 1):
-        say(f"Training {name}, {number} of {len(folds)}", shown=True)
+        say(f"Training {name}, {number} of {len(folds)}", progress)
         model = fit_model(corpus.subset(corpus.sources.keys() - set(test)), method, settings)
         fold = corpus.subset(test).map(partial(count_example, model))
         counts += fold

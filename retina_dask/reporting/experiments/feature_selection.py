@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import Any
 
 from retina_dask.engine.training import train
 from retina_dask.io.experiment_config import FeatureSelection
 from retina_dask.knn.selection import Ranking
 from retina_dask.methods import staal
+from retina_dask.methods.model import method_settings
 from retina_dask.reporting.experiments import published
-from retina_dask.reporting.experiments.scoring import method_settings
 from retina_dask.reporting.experiments.tables import Table, cell
 
 _STAAL_STAGES = (
@@ -17,14 +18,21 @@ _STAAL_STAGES = (
 )
 
 
-def feature_selection(experiment: FeatureSelection, workers: int | None) -> list[Table]:
+def feature_selection(
+    experiment: FeatureSelection, workers: int | None, progress: bool
+) -> list[Table]:
     """Train with `select` on, keep the model, and list the features in the order of selection."""
     method, paper = experiment.method, experiment.paper
-    parameters = {"select": {}} | experiment.parameters
-    settings = method_settings(method, parameters)
+    parameters: dict[str, Any] = {"select": {}} | experiment.parameters
+    settings: Any = method_settings(method, parameters)
     output = f"{experiment.output}/model.npz"
     fitted = train(
-        experiment.dataset, output, method=method, parameters=parameters, workers=workers
+        experiment.dataset,
+        output,
+        method=method,
+        parameters=parameters,
+        workers=workers,
+        progress=progress,
     ).fitted
     if method != "staal":
         # A method that mutes features, rather than dropping them, still names them all.

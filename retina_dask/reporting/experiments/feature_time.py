@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,10 +13,10 @@ from retina_dask.engine.corpus import open_corpus
 from retina_dask.engine.workers import say
 from retina_dask.errors import UsageError
 from retina_dask.io.experiment_config import FeatureTime
-from retina_dask.methods.model import Model
+from retina_dask.methods.model import Model, method_settings
 from retina_dask.methods.protocol import Example
 from retina_dask.reporting.experiments import published
-from retina_dask.reporting.experiments.scoring import fit_model, method_settings
+from retina_dask.reporting.experiments.scoring import fit_model
 from retina_dask.reporting.experiments.tables import Table, cell, plot
 
 _SEARCHES = ("Exact search", "Fast search")
@@ -23,9 +24,9 @@ _SEARCHES = ("Exact search", "Fast search")
 _PAPER = {3: published.SALEM_TIME_PERCENT["salem"], 31: published.SALEM_TIME_PERCENT["niemeijer"]}
 
 
-def feature_time(experiment: FeatureTime, workers: int | None) -> list[Table]:
+def feature_time(experiment: FeatureTime, workers: int | None, progress: bool) -> list[Table]:
     """Train on all but the last image with ever more of the features, and time that image."""
-    settings = method_settings("niemeijer", experiment.niemeijer)
+    settings: Any = method_settings("niemeijer", experiment.niemeijer)
     counts = sorted(set(experiment.counts))
     if counts[-1] > len(settings.candidates):
         raise UsageError(f"`counts` holds {counts[-1]}; give {len(settings.candidates)} or fewer")
@@ -33,7 +34,7 @@ def feature_time(experiment: FeatureTime, workers: int | None) -> list[Table]:
     with open_corpus(experiment.dataset, settings.diameter, workers) as corpus:
         *training, last = corpus.sources
         for count in counts:
-            say(f"{count} features", shown=True)
+            say(f"{count} features", progress)
             fewer = msgspec.structs.replace(settings, features=settings.candidates[:count])
             model = fit_model(corpus.subset(training), "niemeijer", fewer)
             seconds += corpus.subset([last]).map(partial(_time_searches, model))

@@ -14,7 +14,7 @@ from retina_dask.reporting.experiments.feature_time import feature_time
 from retina_dask.reporting.experiments.salem_splits import choice_of_k, sensitivity
 from retina_dask.reporting.experiments.tables import Table
 
-_KINDS: dict[type, Callable[[Any, int | None], list[Table]]] = {
+_KINDS: dict[type, Callable[[Any, int | None, bool], list[Table]]] = {
     config.Sensitivity: sensitivity,
     config.ChoiceOfK: choice_of_k,
     config.FeatureTime: feature_time,
@@ -24,10 +24,12 @@ _KINDS: dict[type, Callable[[Any, int | None], list[Table]]] = {
 }
 
 
-def run_experiment(experiment: config.Experiment, workers: int | None = None) -> None:
+def run_experiment(
+    experiment: config.Experiment, workers: int | None = None, progress: bool = True
+) -> None:
     """Write the experiment's tables (Markdown and CSV) and plots into its `output` folder."""
     make_folder(experiment.output)
-    for table in _KINDS[type(experiment)](experiment, workers):
+    for table in _KINDS[type(experiment)](experiment, workers, progress):
         table.write(Path(experiment.output))
-        say(f"\n{table.markdown()}", shown=True)
-    say(f"Written to {experiment.output}", shown=True)
+        say(f"\n{table.markdown()}", progress)
+    say(f"Written to {experiment.output}", progress)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import partial
 from itertools import product
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,16 +15,16 @@ from retina_dask.engine.corpus import DaskCorpus, open_corpus
 from retina_dask.engine.workers import say
 from retina_dask.errors import UsageError
 from retina_dask.evaluation.counts import count_levels
-from retina_dask.evaluation.scores import SPECIFICITIES, auc, sensitivity_at
+from retina_dask.evaluation.scores import SPECIFICITIES, sensitivity_at
 from retina_dask.imaging.cleanup import remove_small_segments
 from retina_dask.io.experiment_config import ChoiceOfK, Sensitivity
-from retina_dask.methods.model import Model
+from retina_dask.knn.selection import mean_auc
+from retina_dask.methods.model import Model, method_settings
 from retina_dask.methods.protocol import Example
 from retina_dask.reporting.experiments import published
 from retina_dask.reporting.experiments.scoring import (
     count_example,
     fit_model,
-    method_settings,
     predict_levels,
 )
 from retina_dask.reporting.experiments.tables import Table, cell, plot
@@ -31,19 +32,20 @@ from retina_dask.reporting.experiments.tables import Table, cell, plot
 _FEATURES = {"salem": "3", "niemeijer": "31"}
 
 
-def sensitivity(experiment: Sensitivity, workers: int | None) -> list[Table]:
+def sensitivity(experiment: Sensitivity, workers: int | None, progress: bool) -> list[Table]:
     """Table 1: sensitivity at four specificities, before and after post-processing, and time."""
     size = {"diameter": experiment.diameter}
-    salem = method_settings("salem", experiment.salem | size)
+    salem: Any = method_settings("salem", size | experiment.salem)
     settings = {
         "salem": msgspec.structs.replace(salem, min_segment=0),
-        "niemeijer": method_settings("niemeijer", experiment.niemeijer | size),
+        "niemeijer": method_settings("niemeijer", size | experiment.niemeijer),
     }
-    curves, seconds = defaultdict(list), defaultdict(list)
+    curves: dict[tuple[str, str], list[Array]] = defaultdict(list)
+    seconds: dict[str, list[float]] = defaultdict(list)
     with open_corpus(experiment.dataset, experiment.diameter, workers) as corpus:
         groups = _groups(corpus, experiment.normal)
         for split, method in product(range(experiment.splits), settings):
-            say(f"Split {split + 1} of {experiment.splits}: {method}", shown=True)
+            say(f"Split {split + 1} of {experiment.splits}: {method}", progress)
             training, tests = halves(groups, experiment.seed, split)
             model = fit_model(corpus.subset(training), method, settings[method])
             for group, test in tests.items():
@@ -53,15 +55,15 @@ def sensitivity(experiment: Sensitivity, workers: int | None) -> list[Table]:
     return [_sensitivity_table(curves, experiment.splits), _time_table(seconds)]
 
 
-def choice_of_k(experiment: ChoiceOfK, workers: int | None) -> list[Table]:
+def choice_of_k(experiment: ChoiceOfK, workers: int | None, progress: bool) -> list[Table]:
     """The exact vote's mean Az and sensitivity for each k, before post-processing."""
-    fixed = experiment.salem | {"diameter": experiment.diameter, "min_segment": 0}
+    fixed = {"diameter": experiment.diameter, "min_segment": 0} | experiment.salem
     settings = {k: method_settings("salem", fixed | {"k": k}) for k in sorted(experiment.k)}
-    counts = defaultdict(list)
+    counts: dict[int, list[Array]] = defaultdict(list)
     with open_corpus(experiment.dataset, experiment.diameter, workers) as corpus:
         groups = _groups(corpus, experiment.normal)
         for split in range(experiment.splits):
-            say(f"Split {split + 1} of {experiment.splits}", shown=True)
+            say(f"Split {split + 1} of {experiment.splits}", progress)
             training, tests = halves(groups, experiment.seed, split)
             test = corpus.subset(tests["normal"] + tests["abnormal"])
             # The exact vote reads only the samples, which do not depend on k.
@@ -69,7 +71,7 @@ def choice_of_k(experiment: ChoiceOfK, workers: int | None) -> list[Table]:
             for k in settings:
                 model = Model("salem", settings[k], fitted)
                 counts[k] += test.map(partial(count_example, model, exact=True))
-    az = {k: float(np.mean([auc(one) for one in counts[k]])) for k in counts}
+    az = {k: mean_auc(counts[k]) for k in counts}
     with plot(Path(experiment.output, "choice-of-k.png"), "Choice of k", "k", "Mean Az") as axes:
         axes.semilogx(list(az), list(az.values()), "o-", label="Measured")
         axes.axvline(published.SALEM_K, color="grey", linestyle="--", label="The paper's choice")

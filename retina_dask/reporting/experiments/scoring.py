@@ -1,25 +1,11 @@
 """Training on part of a corpus and scoring on the rest, in each photograph's own pixels."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import msgspec
-
 from retina_dask.arrays import Array, Bytes
-from retina_dask.errors import UsageError
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.imaging.grid import place, to_grid
 from retina_dask.imaging.levels import to_levels
 from retina_dask.methods.model import Model, method_named
 from retina_dask.methods.protocol import Corpus, Example, Parameters
-
-
-def method_settings(method: str, parameters: Mapping[str, Any]) -> Any:
-    """A method's settings, checked before any work is done."""
-    try:
-        return msgspec.convert(parameters, method_named(method).Settings)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"wrong parameter for {method}: {error}") from error
 
 
 def fit_model(corpus: Corpus, method: str, settings: Parameters) -> Model:
