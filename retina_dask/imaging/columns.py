@@ -12,6 +12,7 @@ QUALITY_FLAGS = {
     "uncertain_fov": "No round rim was seen, so the field and its scale are a guess",
     "partial_field": "Under half of the field's circle is in the picture",
     "low_resolution": "The field has too few pixels to show thin vessels",
+    "fov_estimated": "`measure` was given no `fov`, so the field was estimated from the vessels",
 }
 
 QUALITY_COLUMNS = (

@@ -32,6 +32,7 @@ from retina_dask.imaging.pixels import largest_channel
 
 # No vessel can be made out in a field of fewer pixels across.
 MIN_DIAMETER = 32
+_MAX_ELONGATION = 10
 _RAYS = np.exp(2j * np.pi * (np.arange(256) + 0.5) / 256)
 # The rim is sought this many thumbnail pixels to either side of where the thumbnail puts it.
 _REACH = 3.0
@@ -44,7 +45,7 @@ _MARGIN_SHARE, _MAX_MARGIN = 0.0045, 1.2
 
 def find_field(rgb: Bytes) -> Field:
     """The field of an (height, width, 3) photograph; the whole frame if no rim is seen."""
-    _check_size(min(rgb.shape[:2]))
+    _check_frame(rgb.shape[:2])
     outline, scale = find_outline(rgb)
     if outline and outline.aspect != 1:
         return _oval_field(rgb, outline.aspect)
@@ -93,6 +94,7 @@ def _round_field(rgb: Bytes, outline: Outline | None, scale: float) -> Field:
 
 def field_from_mask(mask: Mask) -> Field:
     """The field that a supplied mask marks. The mask itself is kept as it is."""
+    _check_frame(mask.shape)
     mask = np.ascontiguousarray(mask)
     step = max(1, min(mask.shape) // 400)
     coarse = np.ascontiguousarray(mask[::step, ::step]).view(np.uint8)
@@ -112,6 +114,15 @@ def field_from_mask(mask: Mask) -> Field:
     centre, diameter = circle.centre * step, (2 * circle.radius + 1) * step
     _check_size(diameter)
     return Field(mask, centre.imag, centre.real, diameter, fit)
+
+
+def _check_frame(shape: tuple[int, ...]) -> None:
+    _check_size(min(shape))
+    # The square round a strip's circle would take gigabytes.
+    if max(shape) > _MAX_ELONGATION * min(shape):
+        raise ImageError(
+            f"no field of view: the image is a strip of {shape[1]} x {shape[0]} pixels"
+        )
 
 
 def _check_size(pixels: float) -> None:
@@ -150,8 +161,8 @@ def _locate_rim(rgb: Bytes, centre: complex, expected: Array, reach: float) -> t
     profiles = cv2.blur(profiles.astype(np.float32), (2, 3), anchor=(0, 1))
     slopes = largest_channel(np.abs(profiles[:, 2:] - profiles[:, :-2]))[:, :-1]
     positions = offsets[1:-2] + spacing / 2
-    # A nearer step is preferred: the edge of a white page may lie just beyond the rim.
-    peak = np.argmax(slopes * (1 - 0.8 * np.abs(positions) / reach), axis=1)[:, None]
+    # Steps further out count for less: the edge of a white page may lie just beyond the rim.
+    peak = np.argmax(slopes * (1 - 0.8 * positions.clip(0) / reach), axis=1)[:, None]
     steepest = np.take_along_axis(slopes, peak, 1)
     # The centre of the peak, which is finer than the spacing of the probes.
     close = np.abs(np.arange(len(positions)) - peak) <= 2

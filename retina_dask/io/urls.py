@@ -5,7 +5,7 @@ import posixpath
 import re
 from typing import TYPE_CHECKING
 
-from retina_dask.errors import UsageError
+from retina_dask.errors import UsageError, require
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
@@ -37,6 +37,8 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
     url = absolute(url)
     if not is_url(url):
         return fsspec.filesystem("file"), local_path(url)
+    if "s3://" in url:
+        require("s3fs", "s3")
     try:
         fs, path = fsspec.url_to_fs(url)
     except (ImportError, ValueError) as error:

@@ -112,10 +112,18 @@ def test_without_a_rim_the_whole_picture_is_the_field():
         assert field.fit == 0
 
 
-@pytest.mark.parametrize("shape, level", [((300, 300), 0), ((300, 300), 255), ((300, 20), 90)])
-def test_nothing_to_segment_is_an_error(shape, level):
-    with pytest.raises(ImageError, match=r"blank|too small"):
-        find_field(np.full((*shape, 3), level, np.uint8))
+@pytest.mark.parametrize(
+    "rgb, cause",
+    [
+        (RGB * 0, "blank"),
+        (RGB | 255, "blank"),
+        (RGB[::20, ::20], "too small"),
+        (RGB[230:270], "strip"),
+    ],
+)
+def test_nothing_to_segment_is_an_error(rgb, cause):
+    with pytest.raises(ImageError, match=cause):
+        find_field(rgb)
 
 
 def test_any_picture_gives_a_field_or_an_image_error():

@@ -1,0 +1,123 @@
+"""The field of view and the quality flags on real photographs, and what reading inputs costs."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, run, scratch
+from retina_dask.arrays import Array, Bytes
+from retina_dask.engine.heap import keep_heap
+from retina_dask.imaging.fov import find_field
+from retina_dask.imaging.grid import Field, place, to_grid
+from retina_dask.imaging.quality import assess
+from retina_dask.io.decoding import decode_mask, decode_photograph, read_bytes
+from retina_dask.io.listing import list_inputs
+
+SHEET = Path("results", "fov-sheet.png")
+_DIAMETER, _TILE, _COLUMNS = 540, 260, 6
+_LIST = "import sys; from retina_dask.io.listing import list_inputs; list_inputs(sys.argv[1:])"
+_REFUSE = """
+import sys
+from retina_dask.io.decoding import ImageError, decode_photograph, read_bytes
+try:
+    decode_photograph(read_bytes(sys.argv[1]))
+except ImageError as error:
+    sys.exit(not str(error).startswith("image too large"))
+sys.exit("it was not refused")
+"""
+
+
+def main() -> None:
+    """Print the tables, and draw the fields of `wild` on a contact sheet."""
+    cv2.setNumThreads(1)
+    keep_heap()
+    print_table(
+        "Field of view and quality flags",
+        ["Set", "Photographs", "FOV Dice, mean", "lowest", "Flagged", "Flags"],
+        map(_survey, ("DRIVE", "HRF", "STARE", "CHASE_DB1", "wild")),
+    )
+    print_table("One DRIVE photograph", ["Step", "CPU time"], _step_times())
+    print_table("Inputs, start-up included", ["Work", "CPU time", "Peak MB"], _input_costs())
+    _draw_sheet()
+    print(f"\nThe contact sheet is {SHEET}")
+
+
+def _photographs(name: str) -> Iterator[tuple[dict[str, str], Bytes, Field, str]]:
+    for row in list_inputs([str(data(name))]).table.to_pylist()[: 2 if quick() else None]:
+        rgb = decode_photograph(read_bytes(row["path"])).rgb
+        field = find_field(rgb)
+        flags = assess(to_grid(rgb, field, place(field, _DIAMETER)), field)["quality_flags"]
+        yield row, rgb, field, str(flags or "")
+
+
+def _survey(name: str) -> list[object]:
+    dice, raised = [], []
+    for row, _, field, flags in _photographs(name):
+        raised.append(flags)
+        if row["fov"]:
+            given = decode_mask(read_bytes(row["fov"]))
+            dice.append(2 * np.sum(given & field.mask) / (given.sum() + field.mask.sum()))
+    counts = Counter(flag for flags in raised if flags for flag in flags.split(";"))
+    agreement = [f"{np.mean(dice):.4f}", f"{min(dice):.4f}"] if dice else ["", ""]
+    listed = ", ".join(f"`{flag}` {count}" for flag, count in counts.most_common())
+    return [name, len(raised), *agreement, sum(map(bool, raised)), listed]
+
+
+def _step_times() -> list[list[str]]:
+    times = [_time_steps(rgb, field) for _, rgb, field, _ in _photographs("DRIVE")]
+    means = map(duration, np.mean(times, axis=0))
+    return [list(row) for row in zip(("Field of view", "Quality"), means, strict=True)]
+
+
+def _time_steps(rgb: Bytes, field: Field) -> tuple[float, float]:
+    image = to_grid(rgb, field, place(field, _DIAMETER))
+    return cpu_seconds(lambda: find_field(rgb)), cpu_seconds(lambda: assess(image, field))
+
+
+def _input_costs() -> Iterator[list[str]]:
+    files = 1000 if quick() else 100_000
+    with scratch() as folder:
+        names = [f"photos/{number // 500:03d}/{number:06d}_left.jpg" for number in range(files)]
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).touch()
+        with (folder / "manifest.csv").open("w") as manifest:
+            manifest.write("id,path,site\n")
+            manifest.writelines(f"{row:07d},{names[row % files]},A\n" for row in range(10 * files))
+        with (folder / "huge.ppm").open("wb") as huge:
+            huge.truncate(huge.write(b"P6 12000 12000 255\n") + 3 * 12_000**2)
+        for work, script, name in (
+            (f"List a folder of {files:,} files", _LIST, "photos"),
+            (f"List a manifest of {10 * files:,} rows", _LIST, "manifest.csv"),
+            ("Refuse an image of 144 megapixels", _REFUSE, "huge.ppm"),
+        ):
+            cost = run(sys.executable, "-c", script, folder / name)
+            yield [work, duration(cost.cpu), f"{cost.largest_mb:.0f}"]
+
+
+def _draw_sheet() -> None:
+    tiles = [_tile(row["id"], *found) for row, *found in _photographs("wild")]
+    tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % _COLUMNS)
+    rows = [np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)]
+    SHEET.parent.mkdir(exist_ok=True)
+    cv2.imwrite(str(SHEET), np.vstack(rows)[..., ::-1])
+
+
+def _tile(name: str, rgb: Bytes, field: Field, flags: str) -> Array:
+    """The photograph, brightened, with its field's outline, its name and its flags."""
+    zoom = (_TILE - 4) / max(rgb.shape)
+    small, mask = (
+        cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        for pixels in (rgb, field.mask.view(np.uint8))
+    )
+    tile = np.full((_TILE, _TILE, 3), 60, np.uint8)
+    tile[: len(small), : small.shape[1]] = 255 * (small / 255) ** 0.6
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    cv2.drawContours(tile, outlines, -1, (0, 255, 0))
+    for line, text in enumerate([name, *flags.split(";")], 1):
+        cv2.putText(tile, text, (2, 13 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (0, 255, 255))
+    return tile
