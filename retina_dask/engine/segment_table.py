@@ -65,7 +65,7 @@ def _measure_batch(store: Store, batch: tuple[int, list[dict[str, Any]]]) -> pa.
     found = []
     for row in batch[1]:
         stop_if_abandoned()
-        if store.info.kind == "measure" and maps.has_probabilities(store):
+        if store.info.kind == "measure":  # It keeps the share of each pixel that the mask covers.
             mask = store.read_map(PROBABILITY.name, row)
         else:
             mask = store.read_map(MASK.name, row) == 1

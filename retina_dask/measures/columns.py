@@ -50,8 +50,8 @@ MEASURE_COLUMNS: tuple[Column, ...] = (
         "float64",
         "How fully the vessels fill the field: 1 for a line, 2 for a plane",
         "dimensionless",
-        "minus the slope of log box count on log box side, for the mask: sides of 4, 8, 16 and "
-        "32 pixels in a field of 540; each count is 0.6 x the least + 0.4 x the mean over "
+        "minus the slope of log box count on log box side, for the mask: sides of 3, 6, 12 and "
+        "24 pixels in a field of 540; each count is (2 x least + mean) / 3 over "
         "all grid offsets",
     ),
     *_in_both_units(

@@ -18,13 +18,12 @@ FAINTEST = 32
 
 @dataclass(frozen=True)
 class Network:
-    """The vessels in a `region`. Positions count from the corner of the border.
+    """The vessels in a region. Positions count from the corner of the border.
 
     `cover` is the share of each pixel that is vessel, 0 to 255, and `vessel` the mask
     that was traced.
     """
 
-    region: Mask
     cover: Bytes
     vessel: Mask
     graph: Graph
@@ -42,4 +41,4 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
     vessel = (cover > peak // 5 * 2) & (peak >= FAINTEST)
     depth = np.asarray(cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5), np.float32)
     graph = skeleton_graph(thin(vessel), depth)
-    return Network(np.pad(region, BORDER), cover, vessel, graph, trace_segments(graph, cover))
+    return Network(cover, vessel, graph, trace_segments(graph, cover))

@@ -29,7 +29,7 @@ def measure_mask(
     if network.vessel.any():
         total = network.segments.length.sum()
         found["length_density"] = total * diameter / area
-        found["fractal_dimension"] = fractal_dimension(network.vessel, network.region, diameter)
+        found["fractal_dimension"] = fractal_dimension(network.vessel, diameter)
         found |= _in_units({"vessel_length": total, **_calibres(network)}, diameter, pixel_um)
         for name, values in _tortuosities(network, diameter).items():
             found[name] = _weighted_mean(values, network.segments.length)

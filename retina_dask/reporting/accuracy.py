@@ -41,12 +41,17 @@ class Accuracy:
     fault: str = ""
 
 
-def assess_accuracy(store: Store, labels: Location | None, workers: int | None) -> Accuracy | None:
+def assess_accuracy(
+    store: Store, labels: Location | None, workers: int | None, progress: bool
+) -> Accuracy | None:
     """Score against the data set `labels`, or else the rows' own labels; None without either."""
     trained_on = set(store.info.model.trained_on if store.info.model else ())
     if labels is None:
-        rows = store.table.rows(["row_number", "checksum", "label_path"], OK)
-        seen = {r["row_number"]: r["checksum"] in trained_on for r in rows if r["label_path"]}
+        seen = {
+            number: row["checksum"] in trained_on
+            for number, row in enumerate(store.table.rows(["checksum", "label_path"]))
+            if row["label_path"] and row["status"] == OK
+        }
         sample = list(map(_with_own_label, rows_at(store, _sample(seen))))
     else:
         pairs = [one for one in pair_up(store, os.fspath(labels))[0] if one.result["status"] == OK]
@@ -57,7 +62,11 @@ def assess_accuracy(store: Store, labels: Location | None, workers: int | None) 
     found = partial(Accuracy, len(seen), sum(seen.values()), len(sample))
     try:
         evaluation = score_pairs(
-            store, sample, allow_training_images=True, workers=workers, progress=False
+            store,
+            sample,
+            allow_training_images=True,
+            workers=workers,
+            progress=progress and len(sample) > 1,
         )
     except DamageError:
         return found(fault="a stored map is damaged; run retina-dask verify")

@@ -73,7 +73,7 @@ def _edges(values: Array, whole: bool) -> Array:
     low = np.percentile(values, _TAIL, method="lower")
     high = np.percentile(values, 100 - _TAIL, method="higher")
     span = max(high - low, 0.01 * abs(high)) or 1
-    step = _round_step(span / np.clip(2 * math.sqrt(len(values)), 10, 60), whole)
+    step = _round_step(span / np.clip(2 * math.sqrt(len(values)), 24, 60), whole)
     edges = step * np.arange(math.floor(low / step), math.floor(high / step) + 2)
     edges[0], edges[-1] = min(edges[0], low), max(edges[-1], high)  # Despite any rounding.
     return edges

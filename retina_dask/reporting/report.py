@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from retina_dask.engine.workers import say, worker_count
+from retina_dask.engine.workers import worker_count
 from retina_dask.errors import UsageError
 from retina_dask.imaging.columns import QUALITY_COLUMNS, QUALITY_FLAGS
 from retina_dask.io.files import Location, check_writable, replacing
@@ -49,10 +49,10 @@ def report(
     path = _output_path(output)
     worker_count(workers)
     asked = [by] if isinstance(by, str) else list(by or ())
-    facts = _describe(store, asked, workers) | {"accuracy": assess_accuracy(store, labels, workers)}
+    facts = _describe(store, asked, workers)
+    facts["accuracy"] = assess_accuracy(store, labels, workers, progress)
     with replacing(path) as partial:
         partial.write_text(_template().render(facts), encoding="utf-8")
-    say(f"Wrote {path}", progress)
     return path
 
 

@@ -77,10 +77,10 @@ def test_rays_integrate_the_interpolated_mask(seed):
 
 
 def test_box_counts_are_those_of_each_shifted_grid(seed):
-    mask, side = np.pad(thin(blobs(seed)), 8), seed + 2
+    mask, side = thin(blobs(seed)), seed + 2
     y, x = np.nonzero(mask)
     expected = [
         len(set(zip((y + dy) // side, (x + dx) // side, strict=True)))
         for dy, dx in np.ndindex(side, side)
     ]
-    assert sorted(box_counts(mask, np.ones_like(mask), side).ravel()) == sorted(expected)
+    assert sorted(box_counts(mask, side).ravel()) == sorted(expected)

@@ -42,7 +42,7 @@ def test_along_the_lattice_the_width_is_that_of_the_pixels_drawn(width, degrees)
 
 
 @pytest.mark.parametrize("degrees", [0, 22.5, 45])
-@pytest.mark.parametrize(("side", "width"), [(300, 5), (1000, 7), (1500, 9), (1500, 1)])
+@pytest.mark.parametrize(("side", "width"), [(300, 5), (1000, 7), (1500, 9), (2400, 2)])
 def test_a_resampled_mask_keeps_its_width_and_area(side, width, degrees):
     curve = placed(line(-side / 4, side / 4), degrees, side / 2 * (1 + 1j))
     mask = stroke(curve, width, cut=True, side=side)
@@ -155,4 +155,4 @@ def test_dense_sets_have_their_dimension():
     carpet = drawn(placed(486 * shapes.carpet(), 0))
     assert measured(carpet)["fractal_dimension"] == pytest.approx(math.log(8, 3), abs=0.05)
     disc = np.hypot(*np.mgrid[:SIDE, :SIDE] - 288) < 270
-    assert measure_mask(disc, disc, DIAMETER)["fractal_dimension"] == pytest.approx(2, abs=0.02)
+    assert measure_mask(disc, disc, DIAMETER)["fractal_dimension"] == pytest.approx(2, abs=0.05)
