@@ -39,7 +39,7 @@ _REACH = 3.0
 # The mask may pass its circle by this factor, which leaves out a camera's orientation notch.
 _OVERHANG = 1.008
 # A vessel outside the mask is lost, so the mask errs outwards, to the foot of the rim's slope:
-# by this share of the radius, up to so many pixels.
+# by this share of the radius, up to so many pixels. On a pale surround it errs inwards.
 _MARGIN_SHARE, _MAX_MARGIN = 0.0045, 1.2
 
 
@@ -88,7 +88,10 @@ def _round_field(rgb: Bytes, outline: Outline | None, scale: float) -> Field:
         excess = float(np.sort(circle.beyond(rim) * seen)[-len(rim) // 12])
         circle = Circle(circle.centre, max(circle.radius, (circle.radius + excess) / _OVERHANG))
     _check_size(2 * circle.radius)
-    mask = _fill(rim, circle, (height, width))
+    margin = min(_MARGIN_SHARE * circle.radius, _MAX_MARGIN)
+    mask = _fill(
+        rim, circle, -margin / 2 if _is_pale(rgb, centre, radii, scale) else margin, (height, width)
+    )
     return Field(mask, circle.centre.imag, circle.centre.real, 2 * circle.radius, fit)
 
 
@@ -174,11 +177,18 @@ def _locate_rim(rgb: Bytes, centre: complex, expected: Array, reach: float) -> t
     return expected + np.sort((shift * seen)[neighbours], axis=1)[:, 3], seen
 
 
-def _fill(rim: Array, circle: Circle, shape: tuple[int, int]) -> Mask:
-    """The pixels inside both the rim and the circle."""
+def _is_pale(rgb: Bytes, centre: complex, radii: Array, step: float) -> bool:
+    """Whether the surround is lighter than the rim, whose dark fringe then looks like a vessel."""
+    inner, outer = centre + (radii + np.array([[-step], [step]])) * _RAYS
+    seen = in_frame(inner, rgb.shape, 0) & in_frame(outer, rgb.shape, 0)
+    lighter = pixels_at(rgb, outer[seen])[:, 1] > pixels_at(rgb, inner[seen])[:, 1]
+    return bool(2 * lighter.sum() > len(lighter))
+
+
+def _fill(rim: Array, circle: Circle, margin: float, shape: tuple[int, int]) -> Mask:
+    """The pixels inside both the rim and the circle, and `margin` more."""
     spokes = rim - circle.centre
     lengths = np.abs(spokes)
-    margin = min(_MARGIN_SHARE * circle.radius, _MAX_MARGIN)
     kept = np.minimum(lengths, circle.radius * _OVERHANG) + margin
     corners = as_contour(circle.centre + spokes * kept / np.maximum(lengths, 1e-9))
     mask = np.zeros(shape, np.uint8)

@@ -24,6 +24,7 @@ SCHEMA = pa.schema(
     + [("file_size", pa.int64()), ("file_modified", pa.int64())]
 )
 _KNOWN = ("id", "path", *COMPANIONS)
+_UNDERSTOOD = (*_KNOWN, "pixel_spacing_um")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 100
 _BATCH_ROWS = 20_000
@@ -133,8 +134,8 @@ def _column_names(headings: Sequence[str]) -> list[str]:
     """Known headings in their plain spelling; the others as typed, but made distinct."""
     names: list[str] = []
     for position, heading in enumerate(headings, 1):
-        name = _plain(heading) if _plain(heading) in _KNOWN else heading.strip()
-        if name in _KNOWN and name in names:
+        name = _plain(heading) if _plain(heading) in _UNDERSTOOD else heading.strip()
+        if name in _UNDERSTOOD and name in names:
             raise ValueError(f"two columns are called `{name}`; remove one")
         if name in SCHEMA.names and name not in _KNOWN:
             name = f"manifest_{name}"

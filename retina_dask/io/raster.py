@@ -133,6 +133,8 @@ def _deep_colour(image: Image.Image, data: bytes) -> Array:
         import tifffile  # OpenCV reads separate planes as if they were interleaved.
 
         return _turned(np.dstack(list(tifffile.imread(io.BytesIO(data), key=0))), *_turn_of(image))
+    # OpenCV would print a line for each private tag of each file.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError("its pixels are cut short or corrupt")

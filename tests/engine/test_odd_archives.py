@@ -35,7 +35,7 @@ def exported(tmp_path_factory):
     changed = {
         "rotated.png": np.rot90(RGB),
         "padded.png": np.pad(RGB, MARGINS),
-        "white.png": np.where(find_field(RGB).mask[..., None] & (RGB[..., :1] > 20), RGB, 255),
+        "white.png": np.where(find_field(RGB).mask[..., None], RGB, 255),
         "luminance.png": cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY),
     }
     files |= {name: saved(pixels, "PNG") for name, pixels in changed.items()}

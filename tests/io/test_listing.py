@@ -305,6 +305,11 @@ def test_manifest_paths_and_default_ids(tmp_path):
     assert table["manifest_file_size"].to_pylist() == ["1", "2", "3"]
 
 
+def test_the_pixel_size_is_found_under_any_spelling(tmp_path):
+    make(tmp_path, "m.csv", content=b"path,Pixel Spacing UM\na.png,6.5\n")
+    assert listed(tmp_path / "m.csv").table["pixel_spacing_um"].to_pylist() == ["6.5"]
+
+
 def test_parquet_keeps_its_types(tmp_path):
     own = {"age": pa.array([61, None], pa.int16()), "seen": pa.array([1, 2], pa.date32())}
     columns = {"ID": [7, 8], "Path": pa.array(["a.png", "a.png"]).dictionary_encode(), **own}
