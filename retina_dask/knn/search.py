@@ -18,7 +18,7 @@ from retina_dask.knn.blocks import (
     vote_within,
 )
 from retina_dask.knn.cells import Cells, build_cells, home_cells, principal_axes, rotate
-from retina_dask.knn.tree import _finite as finite_rows
+from retina_dask.knn.tree import finite_rows
 
 # The fast search looks at this many cells, or more if they would not hold 8k points.
 PROBES = 16

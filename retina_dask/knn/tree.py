@@ -43,7 +43,7 @@ class ExactVote:
     """
 
     def __init__(self, points: Array, labels: Array, k: int) -> None:
-        self.points = _finite(points)
+        self.points = finite_rows(points)
         self.labels = np.array(labels, np.float32)
         self.k = int(k)
         if self.labels.shape != (len(self.points),):
@@ -57,7 +57,7 @@ class ExactVote:
 
     def __call__(self, queries: Array) -> Floats:
         """The vote for each row of `queries` (m, d)."""
-        queries = _finite(queries)
+        queries = finite_rows(queries)
         if queries.shape[1:] != self.points.shape[1:]:
             raise ValueError(f"queries are {queries.shape} but points are {self.points.shape}")
         # In leaf order, consecutive queries need about the same radius and the same memory.
@@ -67,7 +67,8 @@ class ExactVote:
         return votes
 
 
-def _finite(rows: Array) -> Floats:
+def finite_rows(rows: Array) -> Floats:
+    """A float32 copy in C order, refused if a distance among its rows could overflow."""
     rows = np.array(rows, np.float32, order="C")
     if not (np.abs(rows) < 1e17).all():
         raise ValueError("kNN features must be finite, and small enough to square")
