@@ -52,8 +52,10 @@ def as_mask(pixels: Array) -> Mask:
             strength = colours = _as_bytes(pixels[..., -1])  # Black ink on a clear sheet.
     if colours[[0, 0, -1, -1], [0, -1, 0, -1]].min() > 200:  # Dark ink on a white sheet?
         ink = ~colours if colours.ndim == 2 else largest_channel(~colours)
-        _, _, width, height = cv2.boundingRect((ink > 127).view(np.uint8))
-        if 4 * width * height > ink.size:
+        inked = (ink > 127).view(np.uint8)
+        _, _, width, height = cv2.boundingRect(inked)
+        # It is if it spans the sheet, and is as sparse as vessels or as solid as a field.
+        if 4 * width * height > ink.size and not 0.25 < inked.sum() / (width * height) < 0.7:
             strength = ink
     low, high = cv2.minMaxLoc(strength)[:2]
     if low == high:

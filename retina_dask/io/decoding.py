@@ -18,7 +18,7 @@ from retina_dask.errors import ImageError
 from retina_dask.imaging.pixels import as_mask, as_rgb
 from retina_dask.io.formats import GZIP, HEAD_BYTES, MAX_FILE_BYTES, format_of
 from retina_dask.io.photograph_columns import PHOTOGRAPH_COLUMNS
-from retina_dask.io.raster import choose_reduction, open_header, stored_pixels, upright
+from retina_dask.io.raster import choose_reduction, exif_of, open_header, stored_pixels, upright
 from retina_dask.io.urls import filesystem, is_url, local_path
 
 # A larger file has its header checked before the rest is read.
@@ -181,7 +181,7 @@ def _open(data: bytes, file_format: str) -> Image.Image:
 
 
 def _camera(image: Image.Image) -> str | None:
-    exif = image.getexif()
+    exif = exif_of(image)
     make, model = (
         str(exif.get(tag) or "").strip("\0 ") for tag in (ExifTags.Base.Make, ExifTags.Base.Model)
     )

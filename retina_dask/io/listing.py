@@ -57,7 +57,7 @@ def list_inputs(
                     Listing(table, has_ids=named) for table, named in map(read_manifest, group)
                 ]
             else:
-                parts += [_list_folder(url, kind == "glob", exclude, masks) for url in group]
+                parts += [_list_folder(url, exclude, masks) for url in group]
     except UsageError:
         raise
     except Exception as error:
@@ -100,7 +100,7 @@ def _kind(url: str, alone: bool) -> str:
     found = _lookup(url)
     if found is None:
         if _WILDCARD.search(url):
-            return "glob"
+            return "folder"  # A glob is a folder with a pattern.
         raise UsageError(f"{url} does not exist; check the path")
     if found == "directory":
         return "folder"
@@ -140,19 +140,21 @@ def _list_files(urls: list[str], alone: bool) -> Listing:
     return Listing(pa.Table.from_pylist(rows, SCHEMA), len(urls) - len(rows))
 
 
-def _list_folder(folder: str, is_glob: bool, exclude: Sequence[str], masks: bool) -> Listing:
+def _split_glob(url: str) -> tuple[str, list[str]]:
+    """The folder from which a glob starts, and its parts below that folder."""
     pattern: list[str] = []
-    while is_glob and _WILDCARD.search(folder) and _lookup(folder) != "directory":
-        pattern.insert(
-            0,
-            folder.partition("::")[0].rpartition("/")[2]
-            if is_url(folder)
-            else os.path.basename(folder),
-        )
-        if parent(folder) == folder:
-            break
-        folder = parent(folder)
+    while _WILDCARD.search(url) and _lookup(url) != "directory" and parent(url) != url:
+        path = url.partition("://")[2].partition("::")[0] if is_url(url) else url
+        pattern.insert(0, path.rpartition("/")[2])
+        url = parent(url)
+    return url, pattern
+
+
+def _list_folder(url: str, exclude: Sequence[str], masks: bool) -> Listing:
+    folder, pattern = _split_glob(url)
     found = walk(folder, pattern, exclude)
+    if pattern and not found.files:
+        raise UsageError(f"no images match {url}; check the pattern")
     files = {file.name: file for file in found.files}
     pairing = pair_files(list(files))
     names, companions, skipped = pairing.photographs, pairing.companions, found.skipped
@@ -182,7 +184,7 @@ def _list_folder(folder: str, is_glob: bool, exclude: Sequence[str], masks: bool
 def _merge(parts: list[Listing]) -> pa.Table:
     """One table in which no file is listed by two inputs and no id is used twice."""
     # A file that is also in a manifest keeps the manifest's row, which says more.
-    parts = sorted(parts, key=lambda part: (not part.has_ids, -part.table.num_columns))
+    parts = sorted(parts, key=lambda part: (not part.has_ids, -_filled_columns(part.table)))
     try:
         table = pa.concat_tables([part.table for part in parts], promote_options="permissive")
     except pa.ArrowException as error:
@@ -195,6 +197,10 @@ def _merge(parts: list[Listing]) -> pa.Table:
     keep = (first == np.arange(len(table))) | renamed
     table = table.filter(keep)
     return table.set_column(0, "id", _distinct_ids(table, named[keep]))
+
+
+def _filled_columns(table: pa.Table) -> int:
+    return sum(column.null_count < len(table) for column in table.columns)
 
 
 def _real_paths(paths: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import struct
 from typing import IO
 
 import cv2
@@ -84,8 +85,16 @@ def upright(
     return pixels, (height, width), origin
 
 
+def exif_of(image: Image.Image) -> Image.Exif:
+    """The EXIF tags; none if they are broken, since a viewer still shows such a photograph."""
+    try:
+        return image.getexif()
+    except (SyntaxError, struct.error):
+        return Image.Exif()
+
+
 def _turn_of(image: Image.Image) -> tuple[bool, bool, bool]:
-    return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), _NO_TURN)
+    return _TURNS.get(exif_of(image).get(ExifTags.Base.Orientation, 1), _NO_TURN)
 
 
 def _turned(pixels: Array, transpose: bool, flip_y: bool, flip_x: bool) -> Array:

@@ -158,7 +158,8 @@ def _ancestors(path: str) -> Iterator[str]:
 def _walk_remote(folder: str, pattern: Sequence[str], exclude: Sequence[str]) -> Walk:
     fs, root = filesystem(folder)
     fs.invalidate_cache()
-    depth = len(pattern) if pattern and "**" not in pattern and "." in pattern[-1] else None
+    ends_in_files = pattern and "**" not in pattern and image_stem(pattern[-1]) is not None
+    depth = len(pattern) if ends_in_files else None
     listed = fs.find(root, maxdepth=depth, detail=True)
     start = root.rstrip("/") + "/" if root else ""
     stores = (

@@ -206,6 +206,16 @@ def test_an_implausible_pixel_spacing_is_null(spacing):
     assert decode_photograph(dicom(RGB, PixelSpacing=spacing)).metadata["pixel_spacing_um"] is None
 
 
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize(
+    "exif", [b"Exif\0\0junk and more junk", b"Exif\0\0II*\0\xff\xff\0\0", b"Exif\0\0MM\0*"]
+)
+def test_broken_exif_does_not_cost_the_photograph(file_format, exif):
+    assert (
+        decode_photograph(saved(RGB, file_format, exif=exif, dpi=(72, 72))).rgb.shape == RGB.shape
+    )
+
+
 def test_the_camera_comes_from_exif():
     exif = Image.Exif()
     exif.update({271: "Canon", 272: "Canon EOS 20D"})
@@ -247,8 +257,10 @@ def test_fields_of_view_keep_their_sense():
     full = np.ones_like(FOV)
     with_hole = full.copy()
     with_hole[10:20, 10:60] = False
-    for mask in (FOV, FOV[30:-30], full, ~full, with_hole):
+    lattice = (np.indices((148, 148)) % 12 < 4).any(0)
+    for mask in (FOV, FOV[30:-30], full, ~full, with_hole, lattice):
         np.testing.assert_array_equal(decode_mask(saved(mask, "PNG")), mask)
+    np.testing.assert_array_equal(decode_mask(saved(~FOV, "PNG")), FOV)
 
 
 def test_a_photograph_is_not_a_mask():
