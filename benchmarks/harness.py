@@ -1,9 +1,11 @@
 """Timing, data and Markdown tables for every benchmark."""
 
+import itertools
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -67,18 +69,21 @@ def run(*command: object, **environment: str) -> Cost:
         process = psutil.Popen(
             list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment
         )
-        family, looks = [process], 0
-        while process.poll() is None:
-            sizes = [0]
+        family, waiter = [process], threading.Thread(target=process.communicate)
+        waiter.start()
+        # Looking takes CPU from the command: look seldom, but notice its end at once.
+        for look in itertools.count():
             with suppress(psutil.Error):
-                if looks % 20 == 0:  # Listing children is slow, and would disturb the timing.
-                    family = [process, *process.children(recursive=True)]
+                family = [process, *process.children(recursive=True)] if look % 5 == 0 else family
+            sizes = [0]
             for member in family:
                 with suppress(psutil.Error):
                     sizes.append(member.memory_info().rss)
                     cpu[member.pid] = sum(member.cpu_times()[:2])
-            total, largest, looks = max(total, sum(sizes)), max(largest, *sizes), looks + 1
-            time.sleep(0.01)
+            total, largest = max(total, sum(sizes)), max(largest, *sizes)
+            waiter.join(timeout=0.1)
+            if not waiter.is_alive():
+                break
         wall, after = time.perf_counter() - start, os.times()
         if process.returncode:
             log.seek(0)
