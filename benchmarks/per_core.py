@@ -17,13 +17,15 @@ from benchmarks.archives import MANIFEST, OUT, STORE, Call, make_archive, origin
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
 from benchmarks.plain_salem import PlainSalem
 from retina_dask.arrays import Bytes
+from retina_dask.engine.archive import HANDFUL
 from retina_dask.engine.workers import one_thread_each
 from retina_dask.io.model_file import load_model
 from retina_dask.knn.tree import ExactVote
 
 PHOTOGRAPHS = "{archive}/path"
-# The shorter and the longer archive, whose difference in cost leaves start-up out.
-LENGTHS = {"DRIVE/test": (64, 224), "HRF": (24, 56)}
+# Two archives differ by this many images, and the difference in their cost leaves start-up out.
+# Both are long enough to start a cluster.
+FURTHER = {"DRIVE/test": 160, "HRF": 48}
 RUNS = {
     "segment, salem, no measures": Call(
         "segment", (PHOTOGRAPHS,), {"output": OUT, "model": "salem", "measures": False}
@@ -99,7 +101,8 @@ def search() -> None:
 
 def runs() -> None:
     def rows(dataset: str, folder: Path) -> Iterator[tuple[str, ...]]:
-        few, many = (length // (4 if quick() else 1) for length in LENGTHS[dataset])
+        few = HANDFUL + 1
+        many = few + (16 if quick() else FURTHER[dataset])
         archives = [make_archive(originals(dataset, 20), n, folder / str(n)) for n in (few, many)]
         for name in ("segment, salem", "segment, cascade"):  # Compile before anything is timed.
             RUNS[name].run(
@@ -109,7 +112,7 @@ def runs() -> None:
             shorter, longer = (call.run(one, one / name, workers=1).cpu for one in archives)
             yield name, *ratios((longer - shorter) / (many - few))
 
-    for dataset in LENGTHS:
+    for dataset in FURTHER:
         with scratch() as folder:
             title = f"Each further {dataset} image, file to file (baselines on the DRIVE image)"
             print_table(title, ("Command, one worker", *RATIOS), rows(dataset, folder))
