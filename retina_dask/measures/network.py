@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Bytes, Mask
+from retina_dask.arrays import Array, Bytes, Mask
 from retina_dask.measures.graph import Graph, skeleton_graph
 from retina_dask.measures.segments import Segments, trace_segments
 from retina_dask.measures.skeleton import thin
@@ -35,7 +35,8 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
 
     `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
     """
-    cover = np.pad((mask * np.uint8(255) if mask.dtype == bool else mask) * region, BORDER)
+    shares: Array = mask * np.uint8(255) if mask.dtype == bool else mask
+    cover = np.pad(np.multiply(shares, region, order="C"), BORDER)
     # A share of the local peak, not of 255, keeps vessels that are thinner than half a pixel.
     peak = cv2.dilate(cover, np.ones((3, 3), np.uint8))
     vessel = (cover > peak // 5 * 2) & (peak >= FAINTEST)

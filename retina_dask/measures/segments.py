@@ -63,9 +63,9 @@ def trace_segments(graph: Graph, cover: Bytes) -> Segments:
     clear_from, clear_to = _clear_stretch(graph, travelled)
     clear = (travelled >= clear_from[chains.owner]) & (travelled <= clear_to[chains.owner])
     centred, widths = _cross_sections(graph, cover, rough, clear)
+    area = np.bincount(widths.segment, widths.width * widths.weight, len(chains))
     with np.errstate(invalid="ignore"):
-        calibre = np.bincount(widths.segment, widths.width * widths.weight, len(chains))
-        calibre = calibre / np.bincount(widths.segment, widths.weight, len(chains))
+        calibre = area / np.bincount(widths.segment, widths.weight, len(chains))
 
     # Until shown otherwise, a segment runs straight from node to node.
     ends = graph.points[graph.nodes]

@@ -60,9 +60,9 @@ def choose(values: Mapping[str, Array], ok: Mask, flag_count: Array) -> Choice:
         return taken
 
     # A small store still keeps some images back to show as typical.
-    most_poor = max(min(PER_SECTION, np.count_nonzero(flags)), min(PER_SECTION, len(rows) // 3))
+    most_poor = min(PER_SECTION, max(int(np.count_nonzero(flags)), len(rows) // 3))
     assessed = np.isfinite(values[KEY_QUALITIES[0]][rows])
-    worst = take(np.lexsort((quality.sum(axis=0), -flags)), assessed, int(most_poor))
+    worst = take(np.lexsort((quality.sum(axis=0), -flags)), assessed, most_poor)
     outlying = take(np.argsort(-strangeness, kind="stable"), outlier)
     distance = (measured**2).sum(axis=0) + 0.25 * (quality**2).sum(axis=0)
     typical = take(np.lexsort((distance, flags)), ~outlier)
