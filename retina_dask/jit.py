@@ -26,8 +26,8 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
 
     `options` override those given to `numba.njit`, as in `@kernel(inline="always")`.
     """
-    defaults = {"cache": True, "nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    jit = numba.njit(**(defaults | options))
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"} | options
+    jit = numba.njit(cache=True, **options)
 
     def compile_lazily(loop: F) -> F:
         try:

@@ -24,6 +24,7 @@ HOMES = {
     "run_experiment": "reporting.experiments.run",
     "demo": "reporting.demo",
     "plot_overlay": "reporting.plots",
+    "plot_result": "reporting.plots",
     "plot_scales": "reporting.plots",
     "plot_roc": "reporting.roc",
     "plot_ridges": "reporting.ridges",

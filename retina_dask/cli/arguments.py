@@ -27,8 +27,8 @@ class _Parser(argparse.ArgumentParser):
 
     def flag(self, name: str, help: str, **options: Any) -> None:
         action = "store_false" if name.startswith("--no-") else "store_true"
-        dest = name.removeprefix("--").removeprefix("no-").replace("-", "_")
-        self.add_argument(name, action=action, help=help, **{"dest": dest} | options)
+        options["dest"] = name.removeprefix("--").removeprefix("no-").replace("-", "_")
+        self.add_argument(name, action=action, help=help, **options)
 
     def value(self, name: str, metavar: str, help: str, **options: Any) -> None:
         self.add_argument(*name.split(), metavar=metavar, help=help, **options)

@@ -115,7 +115,7 @@ def _show(name: str, result: Any, as_json: bool) -> int:
         return DONE if result.sound else BROKEN
     if name == "evaluate":
         return SOME_FAILED if result.not_scored else DONE
-    return SOME_FAILED if name in _RUNS and getattr(result, "failed", 0) else DONE
+    return SOME_FAILED if name in _RUNS and getattr(result, "failed", None) else DONE
 
 
 def _fail(message: str, exit_status: int) -> int:

@@ -47,6 +47,9 @@ def remote_cluster(
     except msgspec.ValidationError as error:
         raise UsageError(f"wrong cluster setting: {error}; see `retina-dask segment -h`") from error
     require("dask_jobqueue", "cluster")
+    from retina_dask.engine.jobs import check_jobs
+
+    check_jobs(jobs)
     return Remote(jobs=jobs)
 
 

@@ -74,8 +74,7 @@ def watched(
         say(f"Archive progress: {client.dashboard_link.removesuffix('status')}{PAGE}", progress)
     with ExitStack() as stack:
         if report is not None:
-            # A stack level of 0 leaves out the calling code, which may name patients' folders.
-            stack.enter_context(performance_report(str(report), stacklevel=0))
+            stack.enter_context(performance_report(str(report)))
         yield count
         count.publish()
 
@@ -95,5 +94,6 @@ def _serve_page(dask_scheduler: Scheduler) -> None:
 
     routes: Any = [(f"/{PAGE}", _Page, {"scheduler": dask_scheduler})]
     dask_scheduler.http_application.add_handlers(".*$", routes)
-    if PAGE not in template_variables["pages"]:
-        template_variables["pages"].insert(0, PAGE)
+    menu = template_variables(dask_scheduler)["pages"]
+    if PAGE not in menu:
+        menu.insert(0, PAGE)

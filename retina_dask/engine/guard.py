@@ -23,6 +23,7 @@ R = TypeVar("R")
 Caller: TypeAlias = Callable[..., Any]
 
 _TICK = 0.05
+_SERIAL = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 _START = "from retina_dask.engine.guard import serve; serve()"
 
 
@@ -35,7 +36,7 @@ class Guard:
 
     def __post_init__(self) -> None:
         if not (self.seconds > 0 and self.gigabytes > 0):
-            raise UsageError("the time and memory limits must be above zero")
+            raise UsageError("a time or memory limit is not above zero; give a positive number")
 
     def __call__(self, function: Callable[..., R], *arguments: Any) -> R:
         # A first death may be chance: a node short of memory, a stalled file server.
@@ -63,7 +64,7 @@ class _Child:
             [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | {"PYTHONPATH": paths, **_SERIAL},
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)

@@ -1,5 +1,6 @@
 """Workers as batch jobs, through dask-jobqueue."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,13 +8,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import dask
 import dask_jobqueue
-from distributed import Client
+from distributed import Client, Security, Status
 
 from retina_dask.engine.clusters import DASK_SETTINGS, LOOPBACK, dashboard_address, quiet_dask
 from retina_dask.engine.workers import say
@@ -21,7 +22,7 @@ from retina_dask.errors import RetinaError, UsageError
 from retina_dask.io.cluster_config import Jobs
 from retina_dask.io.files import make_folder
 
-CLUSTERS = {
+CLUSTERS: dict[str, Any] = {
     "slurm": dask_jobqueue.SLURMCluster,
     "pbs": dask_jobqueue.PBSCluster,
     "sge": dask_jobqueue.SGECluster,
@@ -33,6 +34,15 @@ CHECK_EVERY = 5.0
 GRACE = 30.0
 # The run stops once every job has been replaced this often without bringing a worker.
 MOST_BARREN = 3
+
+
+def check_jobs(jobs: Jobs) -> None:
+    """Refuse jobs that cannot be submitted from here."""
+    submit = CLUSTERS[jobs.kind].job_cls.submit_command.split()[0]
+    if shutil.which(submit) is None:
+        raise UsageError(f"{submit} was not found; run this where {jobs.kind} jobs are submitted")
+    if jobs.kind == "htcondor" and jobs.queue:
+        raise UsageError("HTCondor has no queues; leave the queue out")
 
 
 def job_options(jobs: Jobs, scratch: str) -> dict[str, Any]:
@@ -53,8 +63,6 @@ def job_options(jobs: Jobs, scratch: str) -> dict[str, Any]:
     }
     seconds = jobs.walltime_seconds
     if jobs.kind == "htcondor":
-        if jobs.queue:
-            raise UsageError("HTCondor has no queues; leave the queue out")
         lines = {"allowed_execute_duration": str(seconds)}
         lines |= {"accounting_group": jobs.account} if jobs.account else {}
         for directive in jobs.directives:
@@ -73,19 +81,13 @@ def job_options(jobs: Jobs, scratch: str) -> dict[str, Any]:
 @contextmanager
 def job_cluster(jobs: Jobs, progress: bool) -> Iterator[Client]:
     """A client on `jobs.jobs` batch jobs. One that ends, for whatever reason, is replaced."""
-    kind = CLUSTERS[jobs.kind]
-    submit = kind.job_cls.submit_command.split()[0]
-    if shutil.which(submit) is None:
-        raise UsageError(f"{submit} was not found; run this where {jobs.kind} jobs are submitted")
-    make_folder(jobs.scratch)
-    # Private to this user, since it holds the key that lets one run code on the workers.
-    scratch = tempfile.mkdtemp(prefix="retina-dask-jobs-", dir=Path(jobs.scratch).resolve())
     with (
+        _private_folder(jobs.scratch) as scratch,
+        _one_time_keys(scratch) if jobs.tls else nullcontext() as security,
         dask.config.set(DASK_SETTINGS),
         quiet_dask(),
-        kind(
-            security=True if jobs.tls else None,
-            shared_temp_directory=scratch,
+        CLUSTERS[jobs.kind](
+            security=security,
             scheduler_options={"dashboard_address": dashboard_address()},
             silence_logs="critical",
             **job_options(jobs, scratch),
@@ -104,7 +106,41 @@ def job_cluster(jobs: Jobs, progress: bool) -> Iterator[Client]:
             raise
         finally:
             keeper.stop()
-    shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _private_folder(parent: str) -> Iterator[str]:
+    """A folder that only this user can read. It stays, for its logs, if the run goes wrong."""
+    make_folder(parent)
+    folder = tempfile.mkdtemp(prefix="retina-dask-jobs-", dir=Path(parent).resolve())
+    wrong = False
+    try:
+        yield folder
+    except Exception:
+        wrong = bool(os.listdir(folder))
+        raise
+    finally:
+        if not wrong:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _one_time_keys(folder: str) -> Iterator[Security]:
+    """TLS credentials for this run alone, in files that the jobs can read."""
+    made = Security.temporary()
+    certificate, key = Path(folder, "certificate.pem"), Path(folder, "key.pem")
+    certificate.write_text(made.tls_ca_file)
+    key.write_text(made.tls_worker_key)
+    files = {
+        f"tls_{role}_{part}": str(file)
+        for role in ("client", "scheduler", "worker")
+        for part, file in (("cert", certificate), ("key", key))
+    }
+    try:
+        yield Security(require_encryption=True, tls_ca_file=str(certificate), **files)
+    finally:
+        key.unlink()
+        certificate.unlink()
 
 
 class _Keeper(threading.Thread):
@@ -128,6 +164,9 @@ class _Keeper(threading.Thread):
         try:
             self._cluster.sync(submit)
         except RuntimeError as error:
+            for job in self._cluster.workers.values():
+                if job.job_id is None:
+                    job.status = Status.failed  # Otherwise the cluster refuses to close.
             said = " ".join(str(error).rpartition("stderr:")[2].split())
             raise RetinaError(
                 f"{self._jobs.kind} refused a job ({said}); check the cluster settings"

@@ -52,7 +52,7 @@ def _companions(listed: pa.Table, masks: Iterable[str]) -> pa.Array:
             urls = listed[name].to_pylist()
             distinct = list(set(urls) - {None})
             with ThreadPoolExecutor(16) as pool:
-                states = {}
+                states: dict[str, str] = {}
                 for start in range(0, len(distinct), 4096):
                     some = distinct[start : start + 4096]
                     states.update(zip(some, pool.map(_state, some), strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import xxhash
 
 from retina_dask.errors import DamageError
 from retina_dask.io.files import read_whole, write_whole
@@ -16,6 +17,7 @@ from retina_dask.io.schema import COLUMNS, INTERNAL_COLUMNS, arrow_schema
 
 _DECLARED = arrow_schema((*COLUMNS, *INTERNAL_COLUMNS))
 _INTERNAL = {column.name for column in INTERNAL_COLUMNS}
+_SEAL, _BLANK = b"retina-dask-xxh3:", b"0" * 16
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,7 @@ class RowTable:
         names = self.schema.names if columns is None else dict.fromkeys(columns)
         wanted = pa.schema([self.stored_schema.field(name) for name in names])
         rows = min(self.block_rows, self.length - number * self.block_rows)
-        file = self._open(number)
-        try:
-            table = file.read(wanted.names, use_threads=False)
-        except (OSError, ValueError, pa.ArrowException) as error:
-            raise self._damage(number) from error
+        table = self._open(number).read(wanted.names, use_threads=False)
         if table.num_rows < rows:
             raise self._damage(number)
         return conform(table.slice(0, rows), wanted)
@@ -81,10 +79,10 @@ class RowTable:
     def write_block(self, number: int, table: pa.Table) -> None:
         """Replace a block. Only the holder of the store's lock may."""
         sink = pa.BufferOutputStream()
-        pq.write_table(
-            table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True
-        )
-        write_whole(self._block_url(number), sink.getvalue().to_pybytes())
+        with pq.ParquetWriter(sink, table.schema, compression="zstd", use_dictionary=False) as out:
+            out.write_table(table)
+            out.add_key_value_metadata({"checksum": (_SEAL + _BLANK).decode()})
+        write_whole(self._block_url(number), _sealed(sink.getvalue().to_pybytes()))
 
     def _block_url(self, number: int) -> str:
         return f"{self.url}/rows-{number:06d}.parquet"
@@ -94,13 +92,19 @@ class RowTable:
             data = read_whole(self._block_url(number))
         except FileNotFoundError as error:
             raise self._damage(number) from error
-        try:
-            return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-        except (OSError, ValueError, pa.ArrowException) as error:
-            raise self._damage(number) from error
+        if _sealed(data) != data:
+            raise self._damage(number)
+        return pq.ParquetFile(pa.BufferReader(data))
 
     def _damage(self, number: int) -> DamageError:
         return DamageError(self._block_url(number))
+
+
+def _sealed(data: bytes) -> bytes:
+    """A block with its own checksum in its footer. Parquet's checksums leave the headers out."""
+    head, _, tail = data.rpartition(_SEAL)
+    head, tail = head + _SEAL, tail[len(_BLANK) :]
+    return head + xxhash.xxh3_64_hexdigest(head + _BLANK + tail).encode() + tail
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

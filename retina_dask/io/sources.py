@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -52,7 +52,7 @@ class Decoded:
 def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] = ()) -> Decoded:
     """Decode a photograph, reduced if that is quicker and leaves it `long_side` pixels."""
     data = _patiently(read_bytes, source.path)
-    photograph = decode_photograph(data, long_side, dicom_tags)
+    photograph = _binned(decode_photograph(data, long_side, dicom_tags), long_side)
     shape = (photograph.height, photograph.width)
     fov, label = (
         _reduce(_patiently(load_mask, url, shape, source.path), photograph) if url else None
@@ -96,6 +96,22 @@ def _patiently(read: Callable[..., R], url: str, *arguments: Any) -> R:
                     f"file cannot be read: {url}, {error.strerror or error}"
                 ) from error
             time.sleep(pauses.pop(0))
+
+
+def _binned(photograph: Photograph, long_side: int) -> Photograph:
+    """Average blocks of a large photograph here, so that a worker's memory does not grow with it.
+
+    Twice `long_side` is kept, which leaves the resampling to the grid as sharp as before.
+    """
+    step = max(photograph.rgb.shape) // (2 * long_side)
+    if step < 2 or step > min(photograph.rgb.shape[:2]):
+        return photograph
+    import cv2
+
+    rows, columns = (size // step for size in photograph.rgb.shape[:2])
+    whole = photograph.rgb[: rows * step, : columns * step]
+    rgb = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+    return replace(photograph, rgb=rgb, reduction=photograph.reduction * step)
 
 
 def _reduce(mask: Mask, photograph: Photograph) -> Mask:

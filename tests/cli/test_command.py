@@ -1,0 +1,194 @@
+import inspect
+import json
+import subprocess
+import sys
+
+import msgspec
+import pytest
+
+import retina_dask as rd
+from retina_dask.cli.arguments import JOB_OPTIONS, parser
+from retina_dask.cli.main import main
+from retina_dask.io import config
+from tests.runs import column
+
+
+@pytest.fixture
+def call(capsys, labelled, small_model, tmp_path, monkeypatch):
+    """Run the command in a folder that holds `photos`, `small.npz` and a `file`."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("photos", "masks", "labelled.csv"):
+        (tmp_path / name).symlink_to(labelled.parent / name)
+    (tmp_path / "small.npz").symlink_to(small_model)
+    (tmp_path / "file").write_text("keep")
+    (tmp_path / "empty").mkdir()
+
+    def call(line):
+        status = main(line.split())
+        return status, *capsys.readouterr()
+
+    return call
+
+
+def test_exit_statuses_and_json(call, tmp_path):
+    assert call("segment photos -o s --model small.npz")[0] == 0
+    (tmp_path / "junk.jpg").write_text("junk")
+    status, out, _ = call("segment photos junk.jpg -o s --model small.npz")
+    assert (status, out.splitlines()[0]) == (3, "7 images: 6 ok, 1 failed, 0 pending")
+    status, out, _ = call("status s --json")
+    counts = json.loads(out)
+    assert (status, counts["total"], counts["ok"], counts["pending"]) == (0, 7, 6, 0)
+    assert list(counts["failures"].values()) == [1]
+    status, out, _ = call("evaluate s labelled.csv --json --allow-training-images --roc roc.png")
+    assert status == 0 and 0.8 < json.loads(out)["auc"] < 1
+    assert (tmp_path / "roc.png").stat().st_size > 1000
+    assert call("verify s")[0] == 0
+    (tmp_path / "s/mask/c.0.0.0").unlink()
+    assert call("verify s")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("segmnet photos", "invalid choice"),
+        ("segment photos", "-o is missing"),
+        ("segment -o s", "INPUT is missing"),
+        ("segment absent -o s", "absent"),
+        ("segment empty -o s", "empty"),
+        ("segment photos -o file", "not a retina-dask store"),
+        ("segment photos -o photos", "not a retina-dask store"),
+        ("segment photos -o file/s", "cannot write"),
+        ("segment photos -o s --model lwnet", "unknown model 'lwnet'"),
+        ("segment photos -o s --model file", "not a model"),
+        ("segment photos -o s --workers 0", "workers is 0"),
+        ("segment photos -o s --batch-size 0", "batch size"),
+        ("segment photos -o s --time-limit 0", "above zero"),
+        ("segment photos -o s --dicom-tag Nonsense", "not a DICOM keyword"),
+        ("segment photos -o s --jobs 2", "give --cluster"),
+        ("segment photos -o s --cluster slurm --scheduler x", "give one"),
+        ("segment photos -o s --cluster htcondor", "condor_submit was not found"),
+        ("segment photos -o s --config absent.toml", "absent.toml"),
+        ("segment photos -o nonsense://s", "nonsense"),
+        ("segment store -o s", "made by `segment`"),
+        ("measure masks -o store", "by `segment`, not `measure`"),
+        ("cube photos -o s --scales 0", "scales"),
+        ("cube photos -o s --diameter 9", "diameter"),
+        ("train photos -o m", "label"),
+        ("train labelled.csv -o file --method salem", "is not a model"),
+        ("train labelled.csv -o empty --method salem", "is a folder"),
+        ("train labelled.csv -o m --method unet", "unknown method"),
+        ("train labelled.csv -o m --from salem", "cannot be adapted"),
+        ("status absent", "does not exist"),
+        ("status photos", "not a retina-dask store"),
+        ("verify file", "not a retina-dask store"),
+        ("evaluate store labelled.csv", "train"),
+        ("evaluate store labelled.csv --roc roc.doc", ".png"),
+        ("export store", "table"),
+        ("export store --table t.xls", ".csv"),
+        ("export store --masks file", "cannot write"),
+        ("report store -o file/r.html", "cannot write"),
+        ("run file", "file:"),
+        ("demo -o file", "cannot write"),
+    ],
+)
+def test_a_wrong_call_is_one_line_with_cause_and_remedy(call, tmp_path, line, cause):
+    if "store" in line.split():
+        call("segment labelled.csv -o store --model small.npz")
+    status, out, err = call(line)
+    assert (status, out, err.count("\n")) == (2, "", 1), err
+    assert cause in err and ";" in err
+    assert not (tmp_path / "s").exists()
+    assert (tmp_path / "file").read_text() == "keep"
+
+
+def test_a_missing_extra_names_the_command_that_installs_it(call, monkeypatch):
+    monkeypatch.setattr("retina_dask.errors.find_spec", lambda name: None)
+    assert "retina-dask[cluster]" in call("segment photos -o s --cluster slurm")[2]
+    assert "retina-dask[s3]" in call("status s3://bucket/store")[2]
+
+
+def test_flags_override_the_config_file(call, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/c.toml").write_text(
+        '[segment]\ninputs = "../photos"\noutput = "s"\nmodel = "../small.npz"\nmeasures = false\n'
+    )
+    assert call("segment --config in/c.toml -o here")[0] == 0
+    assert not (tmp_path / "in/s").exists()
+    assert set(column(tmp_path / "here", "vessel_density").values()) == {None}
+
+
+def test_a_pipeline_hands_its_model_and_store_on(call, tmp_path):
+    (tmp_path / "p.toml").write_text(
+        '\ufeff[export]\r\ntable = "t.csv"\r\n[segment]\r\ninputs = ["photos"]\r\noutput = "s"\r\n'
+        '[train]\ndatasets = "labelled.csv"\noutput = "m"\nmethod = "salem"\n'
+        "[train.parameters]\ndiameter = 96\ntable_nodes = 8\n"
+    )
+    assert call("run p.toml")[0] == 0
+    assert rd.open_results("s").attrs["model"]["digest"] == rd.load_model("m").digest
+    assert len((tmp_path / "t.csv").read_text().splitlines()) == 7
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("[segmnt]", "segmnt"),
+        ("[segment]\nworkers = 'two'", "segment.workers"),
+        ("[segment]\nimputs = 'photos'", "imputs"),
+        ("[segment]\ninputs = 'photos'", "segment.output"),
+        ("[segment]\ninputs = '$NOT_SET/x'", "$NOT_SET"),
+        ('[segment]\ninputs = "D:\\tests"', "inputs"),
+        ("[segment.cluster]\nkind = 'slurm'\ncores = 0", "segment.cluster.cores"),
+        ("[train]\ndatasets = 'photos'\noutput = 'm'\nparameters.kk = 1", "kk"),
+        ("[segment]\ninputs = 'photos'\noutput = 's'\n[report]", "report.output"),
+    ],
+)
+def test_a_pipelines_error_names_the_key(call, tmp_path, text, named):
+    (tmp_path / "p.toml").write_text(text)
+    status, _, err = call("run p.toml")
+    assert status == 2 and named in err
+    assert not (tmp_path / "s").exists()
+
+
+def test_every_shipped_pipeline_is_valid(pytestconfig, monkeypatch):
+    for name in ("RETINA_DATA", "ARCHIVE", "RESULTS", "BUCKET"):
+        monkeypatch.setenv(name, "somewhere")
+    files = sorted(pytestconfig.rootpath.glob("pipelines/*.toml"))
+    assert len(files) > 5
+    assert all(config.read_pipeline(file) for file in files)
+
+
+def test_flags_and_keys_are_arguments_of_the_python_verbs():
+    def accepted(name):
+        return set(inspect.signature(getattr(rd, name)).parameters)
+
+    own = {"help", "json", "config", "roc", "seed", *JOB_OPTIONS}
+    for name, verb in parser()._subparsers._group_actions[0].choices.items():
+        assert {action.dest for action in verb._actions} - own <= accepted(name), name
+    for field in msgspec.structs.fields(config._Pipeline):
+        if field.name != "experiment":
+            assert set(field.type.__args__[0].__struct_fields__) <= accepted(field.name)
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [
+        ("--help", ["numpy", "numba", "zarr", "pyarrow"]),
+        ("segment photos/0.png -o s", ["dask", "distributed", "sklearn", "matplotlib", "xarray"]),
+    ],
+)
+def test_light_commands_import_nothing_heavy(call, line, unwanted):
+    timed = [sys.executable, "-X", "importtime", "-m", "retina_dask", *line.split()]
+    done = subprocess.run(timed, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported
+    assert not imported & set(unwanted)
+
+
+def test_the_demo_ends_with_a_report_and_replaces_only_its_own_files(call, tmp_path):
+    for _ in range(2):
+        status, out, _ = call("demo -o d")
+        assert (status, out) == (0, f"Report: {tmp_path}/d/report.html\n")
+    assert 0.04 < rd.open_table("d/results.zarr")["vessel_density"][0] < 0.2
+    (tmp_path / "empty/report.html").write_text("mine")
+    assert call("demo -o empty")[0] == 2
+    assert (tmp_path / "empty/report.html").read_text() == "mine"
