@@ -1,11 +1,12 @@
 """Futures through a bounded window, so that the driver's memory does not grow with the archive."""
 
+import math
 import pickle
-import queue
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import Any, TypeVar
@@ -20,7 +21,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Enough queued that no worker waits for the driver.
-TASKS_PER_THREAD = 4
+TASKS_PER_THREAD, LEAST_WINDOW = 4, 32
+# Polling costs the driver far less than a callback for each future.
+POLL_EVERY = 0.02
 # A task that loses this many workers in turn is taken to be their killer, and stops the run.
 MOST_LOSSES = 10
 
@@ -55,8 +58,8 @@ class _Sealed:
         self.value = value
 
 
-def _call_shared(name: str, item: _Sealed) -> _Sealed:
-    shared = get_worker().plugins[name]
+def _call_shared(item: _Sealed, shared_as: str) -> _Sealed:
+    shared = get_worker().plugins[shared_as]
     assert isinstance(shared, _Shared)
     try:
         return _Sealed((shared.function()(item.value), None))
@@ -74,35 +77,30 @@ def run_on_client(
     """Yield each item with its result as it finishes, releasing its future at once."""
     name = f"retina-dask-{uuid.uuid4().hex}"
     running: dict[Future, tuple[T, int]] = {}
-    finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
-    def submit(item: T, losses: int = 0) -> None:
-        key = f"{stage}-{uuid.uuid4().hex}"
-        future = client.submit(_call_shared, name, _Sealed(item), key=key)
-        running[future] = item, losses
-        future.add_done_callback(finished.put)
+    def submit(tasks: list[tuple[T, int]]) -> None:
+        if tasks:  # Together, since the scheduler's cost is mostly for each message.
+            keys = [f"{stage}-{uuid.uuid4().hex}" for _ in tasks]
+            sealed = [_Sealed(item) for item, _ in tasks]
+            futures = client.map(_call_shared, sealed, key=keys, shared_as=name)
+            running.update(zip(futures, tasks, strict=True))
 
     client.register_plugin(_Shared(function), name=name)
     try:
-        window, sized = 0, -float("inf")
+        window, sized = 0, -math.inf
         while True:
             if time.monotonic() - sized > 2:  # Batch jobs come and go.
-                window = TASKS_PER_THREAD * max(sum(client.nthreads().values()), 4)
+                window = max(TASKS_PER_THREAD * sum(client.nthreads().values()), LEAST_WINDOW)
                 sized = time.monotonic()
-            for item in islice(items, max(window - len(running), 0)):
-                submit(item)
+            submit([(item, 0) for item in islice(items, max(window - len(running), 0))])
             if not running:
                 return
-            ready = _take_ready(finished)
-            for future in [future for future in ready if future.status != "finished"]:
-                ready.remove(future)
+            time.sleep(POLL_EVERY)
+            for future in [f for f in running if f.status in ("error", "cancelled")]:
                 item, losses = running.pop(future)
                 _raise_unless_lost(future, losses)
-                submit(after_loss(item) if after_loss else item, losses + 1)
-            for future, sealed in zip(ready, _gather(client, ready), strict=True):
-                if sealed is None:
-                    future.add_done_callback(finished.put)
-                    continue
+                submit([(after_loss(item) if after_loss else item, losses + 1)])
+            for future, sealed in _gather(client, [f for f in running if f.status == "finished"]):
                 item, _ = running.pop(future)
                 future.release()
                 result, error = sealed.value
@@ -115,22 +113,12 @@ def run_on_client(
             client.unregister_worker_plugin(name)
 
 
-def _take_ready(finished: "queue.SimpleQueue[Future]") -> list[Future]:
-    """Every future that has ended, waiting a moment for the first."""
-    ready = []
-    with suppress(queue.Empty):
-        ready.append(finished.get(timeout=1))
-        while True:
-            ready.append(finished.get_nowait())
-    return ready
-
-
-def _gather(client: Client, futures: list[Future]) -> list[_Sealed | None]:
-    """The results in one round trip; None for each if one was lost with its worker meanwhile."""
+def _gather(client: Client, futures: list[Future]) -> list[tuple[Future, _Sealed]]:
+    """The results in one round trip; none for now if one was lost with its worker meanwhile."""
     try:
-        return client.gather(futures)
-    except KilledWorker:
-        return [None] * len(futures)
+        return list(zip(futures, client.gather(futures), strict=True)) if futures else []
+    except (KilledWorker, CancelledError):
+        return []
 
 
 def _raise_unless_lost(future: Future, losses: int) -> None:

@@ -11,7 +11,8 @@ import pyarrow as pa
 from retina_dask.columns import Row
 from retina_dask.errors import UsageError
 from retina_dask.io.schema import COLUMNS, INTERNAL_COLUMNS, MANIFEST_WINS
-from retina_dask.io.urls import filesystem
+from retina_dask.io.urls import filesystem, is_url, local_path
+from retina_dask.io.walking import State, local_state, remote_state
 
 _FROM_LISTING = ("id", "path", "fov", "label", "second_label", "file_size", "file_modified")
 _PIXEL_SIZE = "pixel_spacing_um"
@@ -52,7 +53,7 @@ def _companions(listed: pa.Table, masks: Iterable[str]) -> pa.Array:
             urls = listed[name].to_pylist()
             distinct = list(set(urls) - {None})
             with ThreadPoolExecutor(16) as pool:
-                states: dict[str, str] = {}
+                states: dict[str, State] = {}
                 for start in range(0, len(distinct), 4096):
                     some = distinct[start : start + 4096]
                     states.update(zip(some, pool.map(_state, some), strict=True))
@@ -69,13 +70,14 @@ def _companions(listed: pa.Table, masks: Iterable[str]) -> pa.Array:
     return pa.array((msgspec.json.encode(f).decode() if f else None for f in facts), pa.string())
 
 
-def _state(url: str) -> str:
+def _state(url: str) -> State:
+    if not is_url(url):
+        return local_state(local_path(url))
     fs, path = filesystem(url)
     try:
-        info = fs.info(path)
+        return remote_state(fs.info(path))
     except OSError:
-        return "missing"
-    return f"{info['size']} {info.get('mtime') or info.get('ETag')}"
+        return None, None
 
 
 def _pixel_size(image: str, cell: Any) -> float | None:

@@ -42,7 +42,9 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
     try:
         fs, path = fsspec.url_to_fs(url)
     except (ImportError, ValueError) as error:
-        raise UsageError(f"cannot open {url}: {error}") from error
+        raise UsageError(
+            f"cannot open {url} ({error}); give a path, or a URL that fsspec knows"
+        ) from error
     return fs, path
 
 
