@@ -15,6 +15,8 @@ from retina_dask.verbs import verb
 DONE, BROKEN, WRONG_CALL, SOME_FAILED = 0, 1, 2, 3
 
 _RUNS = ("segment", "measure", "cube")
+# The attribute of a verb's result that holds the images which it could not do.
+_FAILURES = dict.fromkeys(_RUNS, "failed") | {"evaluate": "not_scored", "export": "no_overlay"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -113,9 +115,7 @@ def _show(name: str, result: Any, as_json: bool) -> int:
         print(result)
     if name == "verify":
         return DONE if result.sound else BROKEN
-    if name == "evaluate":
-        return SOME_FAILED if result.not_scored else DONE
-    return SOME_FAILED if name in _RUNS and getattr(result, "failed", None) else DONE
+    return SOME_FAILED if getattr(result, _FAILURES.get(name, ""), None) else DONE
 
 
 def _fail(message: str, exit_status: int) -> int:

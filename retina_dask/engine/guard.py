@@ -15,8 +15,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias, TypeVar, cast
 
-from retina_dask.engine.heap import keep_heap
 from retina_dask.errors import ImageError, RetinaError, UsageError
+from retina_dask.heap import keep_heap
 
 R = TypeVar("R")
 # Calls a function with arguments: a `Guard`, or `operator.call` to stay in this process.

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from retina_dask.engine.heap import keep_heap
 from retina_dask.errors import UsageError
+from retina_dask.heap import keep_heap
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -15,10 +15,6 @@ TOLERANCE = 0.05
 # The rim darkens over a few pixels, so filling starts this share of the diameter inside it.
 RIM_SHARE = 0.0055
 
-# glibc returns freed planes to the system, and faulting them in again is a quarter of the time an
-# image takes. Once it has seen a block of this size freed, it keeps up to twice as much for reuse.
-np.empty(24 * 2**20, np.uint8)
-
 
 @dataclass(frozen=True)
 class Field:

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -40,7 +40,7 @@ class _Run(_Parallel):
 class _Train(_Parallel):
     datasets: Texts = UNSET
     output: Text = UNSET
-    method: Literal["cascade", "salem", "niemeijer", "staal"] | UnsetType = UNSET
+    method: Text = UNSET
     from_model: Text = UNSET
     parameters: dict[str, Any] | UnsetType = UNSET
 

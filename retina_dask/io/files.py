@@ -46,8 +46,6 @@ def replacing(path: Location) -> Iterator[Path]:
     partial = Path(path).with_name(uuid.uuid4().hex + PARTIAL)
     try:
         yield partial
-        with partial.open("r+b") as written:
-            os.fsync(written.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -62,6 +60,13 @@ def write_whole(url: str, data: bytes) -> None:
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
         partial.write_bytes(data)
+        settle(partial)
+
+
+def settle(path: Location) -> None:
+    """Wait until a local file is on the disk, so that a power cut cannot empty it."""
+    with open(path, "r+b") as written:
+        os.fsync(written.fileno())
 
 
 def read_whole(url: str) -> bytes:

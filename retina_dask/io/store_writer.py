@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from zarr.storage import MemoryStore, StorePath
 
 from retina_dask.arrays import Array
 from retina_dask.errors import UsageError
-from retina_dask.io.files import PARTIAL, is_local, make_folder, write_whole
+from retina_dask.io.files import PARTIAL, is_local, make_folder, settle, write_whole
 from retina_dask.io.lock import LEASE_FILE, LOCK_FILE, locked
 from retina_dask.io.schema import Variable
 from retina_dask.io.store import ATTRIBUTE, TABLE_GROUP, Store, StoreInfo, read_info
@@ -83,6 +83,9 @@ def write_shard(store: Store, variable: Variable, shard: int, maps: Mapping[int,
     for number, values in maps.items():
         block[number - shard * size] = values
     array[shard * size :] = block
+    if is_local(store.url):
+        with suppress(FileNotFoundError):  # Zarr keeps no file for a shard of nothing but fill.
+            settle(filesystem(store.shard_url(variable.name, shard * size))[1])
 
 
 def _writable(store: Store, name: str, length: int) -> zarr.Array:

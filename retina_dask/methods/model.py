@@ -12,6 +12,7 @@ import numpy as np
 
 from retina_dask.arrays import Array, Floats, Mask
 from retina_dask.errors import UsageError
+from retina_dask.heap import keep_heap
 from retina_dask.imaging.fov import field_from_mask, find_field
 from retina_dask.imaging.grid import GridImage, place, to_grid
 from retina_dask.imaging.pixels import as_rgb
@@ -82,6 +83,7 @@ class Model:
     def predict_grid(self, image: GridImage, *, exact: bool = False) -> Floats:
         """The vessel probabilities of an image that is already on the working grid."""
         if exact not in self._predictors:
+            keep_heap()
             method = method_named(self.method)
             self._predictors[exact] = method.predictor(self.fitted, self.settings, exact)
         return self._predictors[exact](image)
