@@ -53,7 +53,8 @@ def contrast_planes(green: Bytes, fov: Mask) -> Floats:
         return (eighth * weight).sum() / weight.sum()
 
     half = _shrink(log, 1)
-    background = blur(_shrink(half, 2), 1.5)
+    # A median, so that the tissue beside the disc or an exudate does not seem dark.
+    background = blur(cv2.medianBlur(_shrink(half, 2), 5), 1.0)
     # A band-pass at the width of vessels; the root keeps a few bright lesions from ruling its mean.
     band = np.sqrt(cv2.absdiff(blur(half, 0.7), blur(half, 2.0)))
     band = _shrink(band, 2)

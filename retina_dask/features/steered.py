@@ -5,18 +5,19 @@ is stronger. Samples taken in that frame do not change when the image is turned 
 """
 
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
 
 from retina_dask.arrays import Array, Bytes, Floats
 from retina_dask.features import contrast
-from retina_dask.features.contrast import MAP, MAP_2, PLANES, blur
+from retina_dask.features.contrast import MAP, MAP_2, MARGIN, PLANES, blur
 from retina_dask.jit import kernel
 
-# For each frame and probe, the flat offsets of two pixels, and the weight of the second.
-Taps: TypeAlias = tuple[Array, Floats]
+# For each frame: the flat offset of each probe's first pixel, the step from there to its second,
+# and the weight of each second. Offsets start `MARGIN` above and to the left, so none is negative.
+Taps: TypeAlias = tuple[Array, Array, Floats]
 
 _DIRECTIONS = 24
 
@@ -38,14 +39,17 @@ _PROBES = (
     *_probes(MAP, (2.5, 10), (0,)),
     *_probes(MAP, (5.5,), (0, 2)),
     *_probes(contrast.CONTRAST, (0,), (0, 1, 2, 3)),
-    *_probes(contrast.CONTRAST, (1.5,), (0, 1.3)),
+    *_probes(contrast.CONTRAST, (1.5, 3), (0, 1.3)),
     *_probes(contrast.CONTRAST_1, (0,), (4.5, 6.5)),
-    *_probes(contrast.CONTRAST_1, (3.5, 7), (0, 2.3)),
+    *_probes(contrast.CONTRAST_1, (4.5, 8), (0, 2.3)),
     *_probes(contrast.CONTRAST_2, (0,), (0, 10)),
     *_probes(contrast.CONTRAST_2, (4,), (5,)),
     *_probes(contrast.CONTRAST_2, (12,), (0,)),
+    *_probes(contrast.CONTRAST_4, (0,), (15,)),
+    *_probes(contrast.CONTRAST_4, (10,), (9,)),
     *((plane, 0, 0) for plane in range(contrast.CONTRAST_4, MAP)),
 )
+_COUNT = len(_PROBES)
 STEERED = tuple(f"{PLANES[plane]}(along={a:g}, across={c:g})" for plane, a, c in _PROBES)
 
 
@@ -66,9 +70,9 @@ def probe_taps(side: int) -> Taps:
     blended = np.where(flat, across + whole * sin, whole * cos - across) / np.where(flat, cos, sin)
     below, step = np.floor(blended), np.where(flat, side, 1)
     first = plane * side**2 + whole * np.where(flat, 1, side) + below * step
-    offsets = np.stack([first, first + step], axis=-1).astype(np.int32)
-    weights = (blended - below).astype(np.float32)
-    return offsets.reshape(-1, len(_PROBES), 2), weights.reshape(-1, len(_PROBES))
+    offsets = (first + MARGIN * (side + 1)).astype(np.uint32).reshape(-1, _COUNT)
+    weights = (blended - below).astype(np.float32).reshape(-1, _COUNT)
+    return offsets, np.repeat(step, 4).astype(np.uint64), weights
 
 
 def ridge_directions(planes: Floats) -> Bytes:
@@ -107,22 +111,27 @@ def describe_pixels(
 ) -> None:
     """Write `STEERED` as columns of `out`, for the pixels with the flat indices `pixels`."""
     flat, width = planes.reshape(-1), np.uint32(planes.shape[2])
-    offsets, weights = taps
+    offsets, steps, weights = taps
+    corner = MARGIN * (planes.shape[2] + 1)
+    # Frames are chosen in a loop of their own, so that the processor need not wait for each.
     for i in range(len(pixels)):
-        at = pixels[i]
-        y, x = divmod(np.uint32(at), width)
-        frame = 4 * directions[y >> 1, x >> 1]
-        behind = _probe(flat, at, offsets, weights, frame, 0)
-        ahead = _probe(flat, at, offsets, weights, frame, 1)
-        left = _probe(flat, at, offsets, weights, frame, 2)
-        right = _probe(flat, at, offsets, weights, frame, 3)
-        frame += 2 * (behind > ahead) + (left > right)
-        for probe in range(weights.shape[1]):
-            out[probe, i] = _probe(flat, at, offsets, weights, frame, probe)
+        y = np.uint32(pixels[i]) // width
+        frame = np.uint64(4 * directions[y >> 1, np.uint64(pixels[i] - y * width) >> np.uint64(1)])
+        at = np.uint64(pixels[i] - corner)
+        to = at + steps[frame]
+        behind = _blend(flat, at, to, offsets[frame, 0], weights[frame, 0])
+        ahead = _blend(flat, at, to, offsets[frame, 1], weights[frame, 1])
+        left = _blend(flat, at, to, offsets[frame, 2], weights[frame, 2])
+        right = _blend(flat, at, to, offsets[frame, 3], weights[frame, 3])
+        out[0, i] = frame + np.uint64(2 * (behind > ahead) + (left > right))
+    for i in range(len(pixels)):
+        frame, at = np.uint64(out[0, i]), np.uint64(pixels[i] - corner)
+        to = at + steps[frame]
+        for probe in range(_COUNT):
+            out[probe, i] = _blend(flat, at, to, offsets[frame, probe], weights[frame, probe])
 
 
 @kernel(inline="always")
-def _probe(flat: Floats, at: int, offsets: Array, weights: Floats, frame: int, probe: int) -> float:
-    row = np.uint64(frame)  # Unsigned indices spare the test for a negative one.
-    first = flat[np.uint64(at + offsets[row, probe, 0])]
-    return first + weights[row, probe] * (flat[np.uint64(at + offsets[row, probe, 1])] - first)
+def _blend(flat: Floats, at: Any, to: Any, offset: Any, weight: float) -> float:
+    """Indices are unsigned, which spares the test for a negative one."""
+    return flat[at + offset] + weight * (flat[to + offset] - flat[at + offset])

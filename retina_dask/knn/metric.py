@@ -63,6 +63,17 @@ def on_raw_features(metric: Metric, mean: Floats, scale: Floats) -> Metric:
     return np.vstack([biases, weights]).astype(np.float32), metric[1], metric[2]
 
 
+def checked_metric(layers: Sequence[Array], features: int) -> Metric:
+    """Stored layers as a metric. The kernels check no bounds, so the shapes must be right."""
+    first, second, last = (np.array(layer, np.float32, order="C") for layer in layers)
+    for layer in (first, second, last):
+        inputs, units = layer.shape
+        if inputs != features + 1 or not units or units % _UNITS or not np.isfinite(layer).all():
+            raise ValueError(f"a layer of shape {layer.shape} does not fit {features} inputs")
+        features = units
+    return first, second, last
+
+
 def embed(metric: Metric, features: Floats) -> Floats:
     """The points (n, 3) of `features` (n, d)."""
     points = np.empty((DIMENSIONS, len(features)), np.float32)

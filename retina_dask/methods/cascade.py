@@ -5,6 +5,7 @@ samples steered along the ridges of the earlier map, and only where that map is 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 from typing import Annotated
@@ -22,12 +23,14 @@ from retina_dask.features.steered import STEERED
 from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.levels import to_levels
 from retina_dask.knn.condense import condense
-from retina_dask.knn.metric import embed, learn_metric, on_raw_features
+from retina_dask.knn.metric import checked_metric, embed, learn_metric, on_raw_features
+from retina_dask.knn.selection import Selection
 from retina_dask.knn.table import VoteTable
 from retina_dask.knn.tree import ExactVote
 from retina_dask.methods.cascade_stages import Passage, Stage
 from retina_dask.methods.cascade_views import View, views
 from retina_dask.methods.protocol import Corpus, Count, Example, Fitted, Parameters, Predictor
+from retina_dask.methods.selecting import mute_unselected
 
 FEATURES = (*INVARIANTS, *STEERED)
 
@@ -37,8 +40,7 @@ _MOST_SAMPLES = 2_000_000
 _SURPLUS = 1.25
 # A source holds out one pair of images in this many, if it has at least `_FEWEST` images.
 _PAIRS, _FEWEST = 10, 8
-# Thresholds within this of the best Dice are as good as each other.
-_PLATEAU = 0.002
+_SELECTION_K = 101
 
 Units = Annotated[int, msgspec.Meta(ge=1, le=512)]
 
@@ -58,22 +60,26 @@ class Settings(Parameters, frozen=True, kw_only=True):
 
     `augmentation` is how far views depart from the photograph. `widen` is the most by which the
     label of a vessel thinner than a pixel is raised. Samples are condensed to at most `neighbours`
-    points, of which `k` vote. `table_nodes` is the side of each vote table.
+    points, of which `k` vote. `table_nodes` is the side of each vote table. The threshold is
+    lowered until it costs `leniency` in Dice. `select` thins the first stage's features.
     """
 
     stages: Annotated[tuple[StageSettings, ...], msgspec.Meta(min_length=1, max_length=8)] = (
         StageSettings((18, 12)),
-        StageSettings((36, 18), 0.02),
-        StageSettings((48, 24), 0.03),
+        StageSettings((48, 24), 0.015),
+        StageSettings((48, 24), 0.02),
+        StageSettings((60, 30), 0.03),
     )
-    views: Annotated[int, msgspec.Meta(ge=1, le=256)] = 8
-    augmentation: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.4
+    views: Annotated[int, msgspec.Meta(ge=1, le=256)] = 12
+    augmentation: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.3
     widen: Annotated[float, msgspec.Meta(ge=1, le=8)] = 1.5
-    samples_per_image: Annotated[int, msgspec.Meta(ge=100)] = 60_000
-    epochs: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+    samples_per_image: Annotated[int, msgspec.Meta(ge=100)] = 80_000
+    epochs: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 12
     neighbours: Count = 16_384
     k: Count = 24
     table_nodes: Annotated[int, msgspec.Meta(ge=8, le=128)] = 48
+    leniency: Annotated[float, msgspec.Meta(ge=0, le=0.1)] = 0.0005
+    select: Selection | None = None
 
 
 def fit(corpus: Corpus, settings: Settings) -> Fitted:
@@ -90,9 +96,10 @@ def adapt(corpus: Corpus, settings: Settings, fitted: Fitted) -> Fitted:
 
     The earlier stages' votes are features of the last metric, so they stay too.
     """
-    settings = msgspec.structs.replace(settings, views=1, augmentation=0.0, widen=1.0)
+    as_labelled = {"views": 1, "augmentation": 0.0, "widen": 1.0, "leniency": Settings().leniency}
+    settings = msgspec.structs.replace(settings, **as_labelled)
     training, held_out = _hold_out(corpus)
-    *earlier, last = _stages(fitted.arrays)
+    *earlier, last = _loaded_stages(fitted)
     arrays = dict(fitted.arrays)
     place = partial(_labelled_points, settings, earlier, last, _quota(training, _MOST_SAMPLES))
     points, labels = map(np.concatenate, zip(*training.map(place), strict=True))
@@ -102,9 +109,7 @@ def adapt(corpus: Corpus, settings: Settings, fitted: Fitted) -> Fitted:
 
 def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
     """The vote of the last stage that a pixel reaches, from the tables unless `exact`."""
-    if fitted.features != FEATURES:
-        raise UsageError("this cascade was trained on another version's features; train it again")
-    stages = _stages(fitted.arrays, exact)
+    stages = _loaded_stages(fitted, exact)
 
     def predict(image: GridImage) -> Floats:
         return Passage(cv2.extractChannel(image.rgb, 1), image.fov, stages).probability
@@ -112,13 +117,25 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
     return predict
 
 
+def _loaded_stages(fitted: Fitted, exact: bool = False) -> list[Stage]:
+    """The stages of a model that may have come from anywhere."""
+    if fitted.features != FEATURES:
+        raise UsageError("this cascade was trained on another version's features; train it again")
+    try:
+        first, *later = _stages(fitted.arrays, exact)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UsageError(f"this cascade is damaged ({error}); train or copy it again") from error
+    return [first, *later]
+
+
 def _stages(arrays: Mapping[str, Array], exact: bool = False) -> list[Stage]:
     stages = []
     for name in takewhile(lambda name: f"{name}k" in arrays, map(_prefix, count())):
         own = {key.removeprefix(name): arrays[key] for key in arrays if key.startswith(name)}
-        first, second, last = (np.array(own[f"layer{i}"], np.float32, order="C") for i in range(3))
+        layers = [own[f"layer{i}"] for i in range(3)]
+        metric = checked_metric(layers, len(STEERED if stages else INVARIANTS))
         vote = _exact_vote(own) if exact else VoteTable.from_arrays(own)
-        stages.append(Stage((first, second, last), vote, float(own["doubt"])))
+        stages.append(Stage(metric, vote, float(own["doubt"]), bool(own["draft"])))
     return stages
 
 
@@ -158,12 +175,17 @@ def _learn_stage(
     plan, quota = settings.stages[number], _quota(corpus, settings.samples_per_image)
     extract = partial(_labelled_features, settings, _stages(earlier), plan.doubt, quota)
     samples = corpus.draw(extract, quota, settings.seed)
-    targets = samples.labels >= 0.5
+    targets, samples = samples.labels >= 0.5, replace(samples, labels=samples.labels[:, 0])
+    selection = None if number else settings.select
+    samples, ranking = mute_unselected(corpus, samples, _SELECTION_K, selection, settings.seed)
     metric = learn_metric(samples.features, targets, plan.hidden, settings.epochs, settings.seed)
-    arrays = _neighbours(embed(metric, samples.features), samples.labels[:, 0], settings)
+    arrays = _neighbours(embed(metric, samples.features), samples.labels, settings)
     for i, layer in enumerate(on_raw_features(metric, samples.mean, samples.scale)):
         arrays[f"layer{i}"] = layer
-    return _named(number, arrays | {"doubt": np.array(plan.doubt)})
+    draft = number < max(1, len(settings.stages) - 1)
+    return _named(
+        number, arrays | ranking | {"doubt": np.array(plan.doubt), "draft": np.array(draft)}
+    )
 
 
 def _neighbours(points: Floats, labels: Floats, settings: Settings) -> dict[str, Array]:
@@ -212,11 +234,11 @@ def _labelled_points(
 
 
 def _choose_threshold(corpus: Corpus, settings: Settings, arrays: Mapping[str, Array]) -> float:
-    """The middle of the thresholds with about the best pooled Dice, over fresh views."""
+    """The lowest threshold whose pooled Dice over fresh views is within `leniency` of the best."""
     counts = np.sum(corpus.map(partial(_level_counts, settings, _stages(arrays))), axis=0)
     thresholds = np.arange(5, 96) / 100
     dice = np.nan_to_num([decision_scores(counts, threshold)["dice"] for threshold in thresholds])
-    return round(float(np.median(thresholds[dice >= dice.max() - _PLATEAU])), 3)
+    return float(thresholds[dice >= dice.max() - settings.leniency][0])
 
 
 def _level_counts(settings: Settings, stages: Sequence[Stage], example: Example) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -22,11 +23,16 @@ from retina_dask.knn.metric import BLOCK_PIXELS, DIMENSIONS, Block, Metric, embe
 
 @dataclass(frozen=True)
 class Stage:
-    """A metric and the vote in it, for pixels whose probability so far is at least `doubt`."""
+    """A metric and the vote in it, for pixels with a probability between `doubt` and `1 - doubt`.
+
+    A `draft` stage only prepares the map for the next. It votes at every other pixel, as on a
+    chessboard, and the rest take the mean of their four neighbours: half the work, and no loss.
+    """
 
     metric: Metric
     vote: Callable[[Floats], Floats]
     doubt: float
+    draft: bool
 
 
 class Passage:
@@ -38,12 +44,23 @@ class Passage:
         self._field = np.pad(fov, MARGIN)
         self._side = len(self._field)
         self._votes = np.zeros(self._field.shape, np.float32)
-        self._started = False
+        self._passed = 0
         for stage in stages:
-            pixels = self.in_doubt(stage.doubt)
-            votes = stage.vote(self.points(stage.metric, pixels))
-            _record(pixels, votes, self._votes.ravel(), self._planes[MAP].ravel())
-            self._started = True
+            self._pass(stage)
+
+    def _pass(self, stage: Stage) -> None:
+        doubtful = self._doubtful(stage.doubt)
+        # Stages take turns at the black and the white squares.
+        voting = doubtful & _chessboard(self._side, self._passed % 2) if stage.draft else doubtful
+        pixels, between = np.flatnonzero(voting), np.flatnonzero(doubtful ^ voting)
+        votes = stage.vote(self.points(stage.metric, pixels))
+        _record(pixels, votes, between, self._side, self._votes.ravel(), self._planes[MAP].ravel())
+        self._passed += 1
+
+    def _doubtful(self, doubt: float) -> Mask:
+        if not self._passed or not doubt:
+            return self._field
+        return (self._votes >= doubt) & (self._votes <= 1 - doubt)
 
     @property
     def probability(self) -> Floats:
@@ -52,9 +69,7 @@ class Passage:
 
     def in_doubt(self, doubt: float) -> Array:
         """The pixels for the next stage: at first the field, then those not nearly certain."""
-        if not self._started:
-            return np.flatnonzero(self._field)
-        return np.flatnonzero((self._votes >= doubt) & (self._votes <= 1 - doubt))
+        return np.flatnonzero(self._doubtful(doubt))
 
     def at(self, grid: Array, pixels: Array) -> Array:
         """The values of a (side, side, ...) array at `pixels`."""
@@ -65,7 +80,7 @@ class Passage:
         """Where the next stage's `metric` puts `pixels`. Their features never leave the cache."""
         planes, block = self._planes, new_block(metric)
         points = np.empty((DIMENSIONS, len(pixels)), np.float32)
-        if self._started:
+        if self._passed:
             directions, taps = ridge_directions(planes), probe_taps(self._side)
             _embed_steered(planes, directions, taps, pixels, metric, block, points)
         else:
@@ -75,7 +90,7 @@ class Passage:
     def features(self, pixels: Array) -> Floats:
         """The next stage's features (n, d) at `pixels`, which are in order, to learn its metric."""
         planes, side = self._planes, self._side
-        if self._started:
+        if self._passed:
             columns = np.empty((len(STEERED), len(pixels)), np.float32)
             describe_pixels(planes, ridge_directions(planes), probe_taps(side), pixels, columns)
             return np.ascontiguousarray(columns.T)
@@ -90,16 +105,29 @@ class Passage:
         return rows
 
 
+@lru_cache(maxsize=4)
+def _chessboard(side: int, colour: int) -> Mask:
+    return np.tile(np.eye(2, dtype=bool) ^ bool(colour), (side // 2, side // 2))
+
+
 @kernel
 def _embed_runs(
     planes: Floats, pixels: Array, metric: Metric, block: Block, points: Floats
 ) -> None:
+    """Describe whole stretches of a row, which vectorises, and keep every other pixel of them."""
+    features = block[0]
+    run = np.zeros((len(features), 2 * BLOCK_PIXELS), np.float32)
     first = 0
-    for end in range(1, len(pixels) + 1):
-        if end == len(pixels) or end - first == BLOCK_PIXELS or pixels[end] > pixels[end - 1] + 1:
-            describe_run(planes, pixels[first], end - first, block[0])
-            embed_block(metric, block, points, first, end - first)
-            first = end
+    while first < len(pixels):
+        count, most = 1, min(BLOCK_PIXELS, len(pixels) - first)
+        while count < most and pixels[first + count] == pixels[first] + 2 * count:
+            count += 1
+        describe_run(planes, pixels[first], 2 * count - 1, run)
+        for row in range(len(features)):
+            for i in range(BLOCK_PIXELS):
+                features[row, i] = run[row, 2 * i]
+        embed_block(metric, block, points, first, count)
+        first += count
 
 
 @kernel
@@ -119,7 +147,15 @@ def _embed_steered(
 
 
 @kernel
-def _record(pixels: Array, votes: Floats, probability: Floats, root: Floats) -> None:
+def _record(
+    pixels: Array, votes: Floats, between: Array, side: int, probability: Floats, root: Floats
+) -> None:
     for i in range(len(pixels)):
         at = np.uint64(pixels[i])
         probability[at], root[at] = votes[i], np.sqrt(votes[i])
+    right, down = np.uint64(1), np.uint64(side)
+    for i in range(len(between)):
+        at = np.uint64(between[i])
+        beside = probability[at - right] + probability[at + right]
+        mean = np.float32(0.25) * (beside + probability[at - down] + probability[at + down])
+        probability[at], root[at] = mean, np.sqrt(mean)

@@ -43,7 +43,8 @@ def views(
     for _ in range(count):
         zoom = np.exp(_LOG_ZOOM * strength * random.uniform(-1, 1))
         image, share = example.on_grid(round(diameter * zoom))
-        yield View(degrade(image, share, strength, random), image.fov, widen_thin(share, widen))
+        green, share = degrade(image, share, strength, random)
+        yield View(green, image.fov, widen_thin(share, widen))
 
 
 def widen_thin(share: Floats, most: float) -> Floats:
