@@ -27,6 +27,7 @@ HOMES = {
     "plot_result": "reporting.plots",
     "plot_scales": "reporting.plots",
     "plot_roc": "reporting.roc",
+    "primitives_of": "reporting.ridges",
     "plot_ridges": "reporting.ridges",
     "plot_convex_sets": "reporting.ridges",
     "plot_regions": "reporting.ridges",

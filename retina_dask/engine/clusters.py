@@ -1,13 +1,15 @@
 """Where the work runs: the user's client, a named scheduler, batch jobs or a local cluster."""
 
 import logging
+import signal
 import socket
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
-from typing import TYPE_CHECKING, Any
+from multiprocessing import resource_tracker
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -17,6 +19,8 @@ from retina_dask.io.cluster_config import Jobs
 
 if TYPE_CHECKING:
     from distributed import Client
+
+T = TypeVar("T")
 
 LOOPBACK = "127.0.0.1"
 DASHBOARD_PORT = 8787
@@ -89,7 +93,8 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
         dask.config.set(DASK_SETTINGS),
         quiet_dask(),
         _main_is_not_rerun(),
-        LocalCluster(
+        _deaf_to_interrupts(
+            LocalCluster,
             n_workers=worker_count(fitting if workers is None else workers),
             threads_per_worker=1,
             memory_limit=0,  # Tasks leave nothing to spill, so a paused worker would never resume.
@@ -139,6 +144,21 @@ def _main_is_not_rerun() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = before
+
+
+def _deaf_to_interrupts(make: Callable[..., T], **options: Any) -> T:
+    """Start a cluster whose workers inherit blocked signals, and are stopped by the driver.
+
+    Ctrl-C reaches the whole process group, and each worker would answer it with a traceback.
+    """
+    if sys.platform == "win32":
+        return make(**options)
+    resource_tracker.ensure_running()  # Starting it later would unblock the signals.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        return make(**options)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _join(address: str) -> "Client":

@@ -1,7 +1,6 @@
 """Labelled images spread over workers, with dask-ml selecting and standardising samples."""
 
 import operator
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -70,6 +69,7 @@ class DaskCorpus:
     members: Sequence[_Member]
     client: "Client | None"
     workers: int | None
+    progress: bool
 
     @property
     def sources(self) -> Mapping[int, int]:
@@ -123,7 +123,7 @@ class DaskCorpus:
         )
 
     def _spread(self, function: Callable[[Any], R], items: Iterable[Any], stage: str) -> list[R]:
-        return map_in_order(function, items, stage, workers=self.workers, client=self.client)
+        return map_in_order(function, list(items), stage, self.progress, self.workers, self.client)
 
 
 def _select(
@@ -154,10 +154,10 @@ def open_corpus(
     """The labelled images of data sets, manifests or cubes, on the active or a local cluster."""
     members: list[_Member] = []
     for origin, dataset in enumerate(as_list(datasets)):
-        sources, unpaired = labelled_sources(os.fspath(dataset))
+        sources, unpaired = labelled_sources(dataset, diameter, progress)
         for name in unpaired:
             say(f"Left out, with no pair: {name}", progress)
         members += [_Member(len(members) + n, origin, s, diameter) for n, s in enumerate(sources)]
     local = worker_count(workers) > 1 and len(members) > (1 if workers else _FEW_EXAMPLES)
     with connect(workers, local, progress=progress) as client, one_thread_each():
-        yield DaskCorpus(members, client, workers)
+        yield DaskCorpus(members, client, workers, progress)

@@ -16,10 +16,12 @@ from retina_dask.io.listing import list_inputs, list_labelled
 from retina_dask.io.roster import roster
 from retina_dask.io.schema import MANIFEST_WINS, MAP_COLUMNS, OK, result_columns
 from retina_dask.io.sources import Source
-from retina_dask.io.store import Store, StoreInfo, StoreSettings, read_info
+from retina_dask.io.store import Store, StoreInfo, read_info
 from retina_dask.io.urls import absolute, filesystem
 
 Inputs: TypeAlias = Location | Iterable[Location]
+
+_FILES = ("path", "fov_path", "label_path")
 
 
 def as_list(inputs: Inputs) -> list[str]:
@@ -62,7 +64,7 @@ def gather(inputs: Inputs, output: str | None, wanted: StoreInfo, progress: bool
         table = cube.table.read(names)
         results = set(result_columns(cube.info.settings.dicom_tags)) - set(MANIFEST_WINS)
         rosters.append(table.drop_columns([*results, "row_number"]))
-        if _serves(cube, wanted.settings, progress):
+        if _serves(cube, wanted.settings.diameter, progress, bool(wanted.settings.dicom_tags)):
             done = cube.table.rows([*result_columns(()), "id", "row_number"], OK)
             in_cube |= {row["id"]: (cube.url, row) for row in done}
     joined = pa.concat_tables(rosters, promote_options="permissive")
@@ -71,23 +73,26 @@ def gather(inputs: Inputs, output: str | None, wanted: StoreInfo, progress: bool
     return Gathered(joined, skipped, in_cube)
 
 
-def _serves(cube: Store, settings: StoreSettings, progress: bool) -> bool:
-    """Whether a cube's pixels can be used. If not, its photographs are read again."""
-    made, needed = cube.info.settings.diameter, settings.diameter
-    if made == needed and not settings.dicom_tags:
+def _serves(cube: Store, diameter: int, progress: bool, headers: bool = False) -> bool:
+    """Whether to take pixels from a cube. The photographs are better if it lacks something."""
+    made = cube.info.settings.diameter
+    if made == diameter and not headers:
         return True
-    lack = f"has diameter {made}, not the model's {needed}" if made != needed else "has no headers"
-    paths = (filesystem(row["path"]) for row in cube.table.rows(["path"], OK))
-    if not all(fs.exists(path) for fs, path in paths):
-        raise UsageError(
-            f"the cube {cube.url} {lack}, and its photographs have moved; "
-            f"give the photographs, or a cube made with --diameter {needed}"
-        )
-    say(f"The cube {lack}, so its photographs are read again", progress)
-    return False
+    lack = f"has diameter {made}, not {diameter}" if made != diameter else "has no DICOM headers"
+    rows = cube.table.rows(_FILES, OK)
+    files = (filesystem(row[name]) for row in rows for name in _FILES if row[name])
+    if all(fs.exists(path) for fs, path in files):
+        say(f"The cube {lack}, so its photographs are read again", progress)
+        return False
+    if headers:
+        raise UsageError(f"the photographs of {cube.url} have moved; give them to read DICOM tags")
+    say(f"The cube {lack} and its photographs have moved, so its images are resampled", progress)
+    return True
 
 
-def labelled_sources(dataset: str) -> tuple[list[Source], tuple[str, ...]]:
+def labelled_sources(
+    dataset: str, diameter: int, progress: bool
+) -> tuple[list[Source], tuple[str, ...]]:
     """The images of a DATASET that have a label, and the names of those left over."""
     cube = stored_cube(dataset)
     if cube is None:
@@ -95,9 +100,11 @@ def labelled_sources(dataset: str) -> tuple[list[Source], tuple[str, ...]]:
         rows = listing.table.select(["path", "fov", "label"]).to_pylist()
         return [Source(**row) for row in rows], listing.unpaired
     sources, left = [], []
-    for row in cube.table.rows(["id", "path", "label_path", "checksum", *MAP_COLUMNS]):
+    serves = _serves(cube, diameter, progress)
+    for row in cube.table.rows(["id", *_FILES, "checksum", *MAP_COLUMNS]):
         if row["status"] == OK and row["label_path"]:
-            sources.append(Source(row["path"], in_cube=(cube.url, row)))
+            in_cube = (cube.url, row) if serves else None
+            sources.append(Source(row["path"], row["fov_path"], row["label_path"], {}, in_cube))
         else:
             left.append(row["id"])
     if not sources:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,10 +11,19 @@ from retina_dask.columns import Row
 from retina_dask.engine.guard import Caller
 from retina_dask.engine.preparation import geometry, prepare
 from retina_dask.imaging.fov import field_from_mask
-from retina_dask.imaging.grid import GridImage, place
+from retina_dask.imaging.grid import Field, GridImage, place, to_grid
 from retina_dask.imaging.levels import first_vessel_level, to_levels
 from retina_dask.imaging.vessel_field import field_around
-from retina_dask.io.schema import FOV, LABEL, MASK, PROBABILITY, RGB, Variable, scale_variable
+from retina_dask.io.schema import (
+    FOV,
+    LABEL,
+    MASK,
+    PROBABILITY,
+    RGB,
+    Variable,
+    placement_of,
+    scale_variable,
+)
 from retina_dask.io.sources import Source, read_vessel_mask
 from retina_dask.io.store import Store, StoreSettings
 from retina_dask.methods.model import Model
@@ -101,7 +110,15 @@ def on_grid(
         return prepared.image, prepared.row
     url, row = source.in_cube
     cube = Store.open(url)
-    return GridImage(cube.read_map("rgb", row), cube.read_map("fov", row) > 0), row
+    rgb, fov = cube.read_map("rgb", row), cube.read_map("fov", row)
+    if cube.info.settings.diameter == diameter:
+        return GridImage(rgb, fov > 0), row
+    # By way of the photograph's own pixels, so that the grid lies where it would have.
+    back = placement_of(row, cube.info.side).to_photograph
+    circle = (cast(float, row[f"fov_{name}"]) for name in ("centre_y", "centre_x", "diameter"))
+    field = Field(back(fov * np.uint8(255)) >= 128, *circle)
+    placement = place(field, diameter)
+    return to_grid(back(rgb), field, placement), row | geometry(field, placement)
 
 
 def grid_units(row: Mapping[str, Any], side: int) -> tuple[float, float | None]:

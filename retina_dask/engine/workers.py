@@ -1,10 +1,9 @@
 """A parallel map with a bounded window, on a Dask client or else on this process's threads."""
 
-import operator
 import os
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
@@ -74,12 +73,23 @@ def run_tasks(
 
 
 def map_in_order(
-    function: Callable[[T], R], items: Iterable[T], stage: str, **where: Any
+    function: Callable[[T], R],
+    items: Sequence[T],
+    stage: str,
+    progress: bool = False,
+    workers: int | None = None,
+    client: "Client | None" = None,
 ) -> list[R]:
-    """`run_tasks` for results that fit in memory, in the order of `items`."""
-    done = run_tasks(lambda pair: function(pair[1]), enumerate(items), stage, **where)
-    numbered = [(pair[0], result) for pair, result in done]
-    return [result for _, result in sorted(numbered, key=operator.itemgetter(0))]
+    """`run_tasks` for results that fit in memory, in order. Only a long wait shows a bar."""
+    results: dict[int, R] = {}
+    done = run_tasks(
+        lambda pair: function(pair[1]), enumerate(items), stage, workers=workers, client=client
+    )
+    with progress_bar(len(items), stage, progress, unit="task", delay=2) as bar:
+        for (number, _), result in done:
+            results[number] = result
+            bar.update()
+    return [results[number] for number in range(len(items))]
 
 
 def stop_if_abandoned() -> None:
@@ -104,12 +114,11 @@ def one_thread_each() -> Iterator[None]:
         cv2.setNumThreads(before)
 
 
-def progress_bar(total: int, stage: str, shown: bool, unit: str = "image") -> tqdm:
+def progress_bar(total: int, stage: str, shown: bool, **options: Any) -> tqdm:
     """A bar on stderr with rate and time left; a log file gets a line now and then."""
     pause = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(
-        total=total, desc=stage, unit=unit, disable=not shown, mininterval=pause, smoothing=0.05
-    )
+    options = {"unit": "image", "mininterval": pause, "smoothing": 0.05} | options
+    return tqdm(total=total, desc=stage, disable=not shown, **options)
 
 
 def say(message: str, shown: bool) -> None:

@@ -49,8 +49,18 @@ def test_a_cube_stands_in_for_its_photographs(small_model, tmp_path):
     assert contents(tmp_path / "cubed") == contents(tmp_path / "fused")
     from_cube = rd.train(tmp_path / "cube", method="salem", parameters=SALEM, workers=1)
     assert (from_cube.digest, from_cube.trained_on) == (trained.digest, trained.trained_on)
-    with pytest.raises(rd.UsageError, match="--diameter 540"):
-        rd.segment(tmp_path / "cube", tmp_path / "other", model="salem")
+
+
+def test_a_finer_cube_is_resampled_once_its_photographs_are_gone(small_model, tmp_path):
+    manifest = draw_labelled(tmp_path / "in", 2, size=400)
+    rd.cube(manifest, tmp_path / "cube", diameter=400, scales=[1])
+    rd.segment(manifest, tmp_path / "fused", model=small_model)
+    shutil.rmtree(tmp_path / "in")
+    rd.segment(tmp_path / "cube", tmp_path / "cubed", model=small_model)
+    fused, cubed = (rd.open_results(tmp_path / name) for name in ("fused", "cubed"))
+    assert fused["mask"].sum() > 500
+    assert (fused["mask"] != cubed["mask"]).sum() < 0.1 * fused["mask"].sum()
+    np.testing.assert_array_equal(fused["grid_top"], cubed["grid_top"])
 
 
 def test_a_cube_of_another_diameter_agrees_too(labelled, stored, tmp_path):
