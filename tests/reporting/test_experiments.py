@@ -10,6 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from retina_dask.errors import UsageError
+from retina_dask.features.invariants import INVARIANTS
 from retina_dask.imaging.simulate import draw_fundus
 from retina_dask.io.experiment_config import Experiment
 from retina_dask.methods.staal import Settings
@@ -96,9 +97,19 @@ def test_staal_selection(run, name, last):
     assert all(min(column(rows, "Az")) > 0.8 for rows in tables.values())
 
 
-def test_selection_for_another_method(run):
-    tables = run("staal-selection-drive", method="salem", parameters=SMALL | SALEM, paper=None)
-    assert tables["selection"][0]["Ours"] == "largest_eigenvalue"
+@pytest.mark.parametrize(
+    ("method", "parameters", "first"),
+    [
+        ("salem", SALEM, ["largest_eigenvalue"]),
+        ("niemeijer", FEW | {"features": ["Lx@16", "g"]}, ["g"]),
+        ("cascade", SALEM | {"stages": [{"hidden": [4, 4]}], "views": 1, "epochs": 1}, INVARIANTS),
+    ],
+)
+def test_selection_for_the_other_methods(run, method, parameters, first):
+    parameters = SMALL | parameters | {"select": {"steps": 1}}
+    step, _ = run("staal-selection-drive", method=method, parameters=parameters)["selection"]
+    assert step["Ours"] in first
+    assert float(step["Az"]) > 0.7
 
 
 def test_table_3_with_a_test_set(run, tmp_path):

@@ -75,6 +75,7 @@ def choice_of_k(experiment: ChoiceOfK, workers: int | None, progress: bool) -> l
     with plot(Path(experiment.output, "choice-of-k.png"), "Choice of k", "k", "Mean Az") as axes:
         axes.semilogx(list(az), list(az.values()), "o-", label="Measured")
         axes.axvline(published.SALEM_K, color="grey", linestyle="--", label="The paper's choice")
+        axes.set_xticks(list(az), [str(k) for k in az])
     rows = [
         [
             str(k),
