@@ -1,15 +1,11 @@
 """The one decorator behind which every Numba loop sits."""
 
-import atexit
-import os
-import shutil
-import stat
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
+
+from retina_dask.kernel_cache import KernelFiles, private_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,21 +27,13 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
 
     def compile_lazily(loop: F) -> F:
         try:
-            return cast(F, jit(loop))
+            lazy: Any = jit(loop)
         except RuntimeError:  # Numba can write neither beside the source nor in the home folder.
-            numba.config.CACHE_DIR = _private_cache()  # type: ignore[attr-defined]
-            return cast(F, jit(loop))
+            numba.config.CACHE_DIR = private_folder()  # type: ignore[attr-defined]
+            lazy = jit(loop)
+        if cached := getattr(lazy, "_cache", None):
+            name = f"{loop.__module__}.{loop.__name__}"
+            cached._cache_file = KernelFiles(cached.cache_path, name)
+        return cast(F, lazy)
 
     return compile_lazily if function is None else compile_lazily(function)
-
-
-def _private_cache() -> str:
-    """A temporary folder that only this user can write, since cached kernels are run as code."""
-    folder = Path(tempfile.gettempdir(), f"retina-dask-kernels-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    found = folder.lstat()
-    if found.st_uid == os.getuid() and found.st_mode == stat.S_IFDIR | 0o700:
-        return str(folder)
-    fresh = tempfile.mkdtemp(prefix="retina-dask-kernels-")
-    atexit.register(shutil.rmtree, fresh, ignore_errors=True)
-    return fresh

@@ -1,0 +1,64 @@
+"""A copy of the package, so that its cache starts empty and its source can be edited."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import retina_dask
+
+CALLEE = "from retina_dask.jit import kernel\n@kernel\ndef step(x): return x + {}\n"
+CALLER = """from retina_dask.features.callee import kernel, step
+@kernel
+def twice(x): return 2 * step(x)
+"""
+USE = """import sys, numpy
+from retina_dask.features.caller import twice
+print(twice(numpy.dtype(sys.argv[1]).type(1)), sum(twice.stats.cache_hits.values()))
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    left_out = shutil.ignore_patterns("__pycache__", "models")
+    copy = shutil.copytree(
+        Path(retina_dask.__file__).parent, tmp_path / "retina_dask", ignore=left_out
+    )
+    (copy / "features/callee.py").write_text(CALLEE.format(1))
+    (copy / "features/caller.py").write_text(CALLER)
+    return copy
+
+
+def use(package, *types, **environment):
+    """Each type's result and cache hits, from processes that run at once."""
+    clean = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    options = {"cwd": package.parent, "env": clean | environment, "stdout": subprocess.PIPE}
+    runs = [subprocess.Popen([sys.executable, "-c", USE, name], **options) for name in types]
+    return [run.communicate()[0].decode().strip() for run in runs]
+
+
+def test_workers_that_compile_at_once_each_find_their_kernel_again(package):
+    types = ("int64", "float64", "complex128")
+    assert use(package, *types) == ["4 0", "4.0 0", "(4+0j) 0"]
+    assert use(package, *types) == ["4 1", "4.0 1", "(4+0j) 1"]
+
+
+def test_an_edit_in_another_file_is_noticed(package):
+    assert use(package, "int64") == ["4 0"]
+    (package / "features/callee.py").write_text(CALLEE.format(10))
+    assert use(package, "int64") == ["22 0"]
+    assert len(list(package.rglob("*twice*.nbc"))) == 1
+
+
+def test_kernels_are_cached_with_no_writable_install_or_home(package, tmp_path):
+    # Files where the folders should be stop root too, which permissions would not.
+    for blocked in (package / "features/__pycache__", tmp_path / "home"):
+        blocked.touch()
+    home = str(tmp_path / "home")
+    places = {"HOME": home, "XDG_CACHE_HOME": home, "TMPDIR": str(tmp_path)}
+    assert use(package, "int64", **places) + use(package, "int64", **places) == ["4 0", "4 1"]
+    (private,) = tmp_path.glob("retina-dask-kernels-*")
+    assert private.stat().st_mode & 0o777 == 0o700
