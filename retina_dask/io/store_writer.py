@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +84,7 @@ def write_shard(store: Store, variable: Variable, shard: int, maps: Mapping[int,
         block[number - shard * size] = values
     array[shard * size :] = block
     if is_local(store.url):
-        with suppress(FileNotFoundError):  # Zarr keeps no file for a shard of nothing but fill.
-            settle(filesystem(store.shard_url(variable.name, shard * size))[1])
+        settle(filesystem(store.shard_url(variable.name, shard * size))[1])
 
 
 def _writable(store: Store, name: str, length: int) -> zarr.Array:
@@ -93,7 +92,9 @@ def _writable(store: Store, name: str, length: int) -> zarr.Array:
     stored = store.array(name)
     metadata = stored.metadata.update_shape((length, *stored.shape[1:]))
     path = StorePath(store.zarr_store(read_only=False), name)
-    return zarr.Array(zarr.AsyncArray(metadata, path))  # type: ignore[call-overload]
+    # Looking for chunks of nothing but fill costs more than compressing them.
+    config: Any = {"write_empty_chunks": True}
+    return zarr.Array(zarr.AsyncArray(metadata, path, config))  # type: ignore[call-overload]
 
 
 @contextmanager
