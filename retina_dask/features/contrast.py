@@ -40,7 +40,7 @@ def contrast_planes(green: Bytes, fov: Mask) -> Floats:
 
     The two maps are left for the caller to fill.
     """
-    log = cv2.LUT(_with_margin(green, cv2.BORDER_REPLICATE), _LOG)
+    log: Array = cv2.LUT(_with_margin(green, cv2.BORDER_REPLICATE), _LOG)
     planes = np.empty((len(PLANES), *log.shape), np.float32)
     inside = _shrink(_with_margin(fov.view(np.uint8) * np.uint8(255), cv2.BORDER_CONSTANT), 3)
     inside = inside / np.float32(255)

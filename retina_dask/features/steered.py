@@ -84,7 +84,7 @@ def ridge_directions(planes: Floats) -> Bytes:
     tensor = np.zeros((2, planes.shape[1] // 2, planes.shape[2] // 2), np.float32)
     _structure_tensor(planes[MAP], tensor)
     doubled = cv2.phase(blur(tensor[0], 1.5), blur(tensor[1], 1.5))
-    directions = cv2.convertScaleAbs(doubled, alpha=_DIRECTIONS / (2 * np.pi))
+    directions: Array = cv2.convertScaleAbs(doubled, alpha=_DIRECTIONS / (2 * np.pi))
     directions[directions == _DIRECTIONS] = 0
     return directions
 

@@ -46,11 +46,13 @@ def degrade(
     level = max(cv2.mean(plane, image.fov.view(np.uint8))[0], 0.01)
     plane = cv2.pow(plane / np.float32(level), np.exp(up_to(0.9) - 0.65 * strength))
     exposure = np.exp(random.uniform(np.log(0.16), np.log(0.6)))
-    plane *= np.float32(255 * level * (exposure / level) ** up_to(1))
+    plane = plane * np.float32(255 * level * (exposure / level) ** up_to(1))
     if sometimes(0.7):
-        grain = random.standard_normal(plane.shape, np.float32)
+        grain: Array = random.standard_normal(plane.shape, np.float32)
         grain = cv2.GaussianBlur(grain, (5, 5), random.uniform(0.2, 0.8))
-        plane += grain * image.fov * np.float32(up_to(6 if sometimes(0.1) else 2.2) / grain.std())
+        plane = plane + grain * image.fov * np.float32(
+            up_to(6 if sometimes(0.1) else 2.2) / grain.std()
+        )
     if sometimes(0.25):
         plane += up_to(1.2) * (plane - cv2.GaussianBlur(plane, (0, 0), random.uniform(0.8, 2.5)))
     green = np.rint(plane).clip(0, 255).astype(np.uint8)

@@ -34,7 +34,7 @@ from retina_dask.methods.selecting import mute_unselected
 
 FEATURES = (*INVARIANTS, *STEERED)
 
-# A stage learns from at most this many samples (600 MB), however many images there are.
+# A stage learns from at most this many samples (700 MB), however many images there are.
 _MOST_SAMPLES = 2_000_000
 # Views offer this many times the samples that the corpus then selects.
 _SURPLUS = 1.25
@@ -48,7 +48,7 @@ Units = Annotated[int, msgspec.Meta(ge=1, le=512)]
 class StageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The two hidden layers of a stage's metric, and the probabilities that it looks at again.
 
-    Those lie between `doubt` and `1 - doubt`. The first stage looks at every pixel.
+    Those lie between `doubt` and `1 - doubt`. The first stage looks at the whole field.
     """
 
     hidden: tuple[Units, Units]
@@ -60,25 +60,25 @@ class Settings(Parameters, frozen=True, kw_only=True):
 
     `augmentation` is how far views depart from the photograph. `widen` is the most by which the
     label of a vessel thinner than a pixel is raised. Samples are condensed to at most `neighbours`
-    points, of which `k` vote. `table_nodes` is the side of each vote table. The threshold is
-    lowered until it costs `leniency` in Dice. `select` thins the first stage's features.
+    points, of which `k` vote. `table_nodes` is the side of each vote table. `select` thins the
+    first stage's features.
     """
 
+    diameter: Annotated[int, msgspec.Meta(ge=64, le=2048)] = 640
     stages: Annotated[tuple[StageSettings, ...], msgspec.Meta(min_length=1, max_length=8)] = (
-        StageSettings((18, 12)),
-        StageSettings((48, 24), 0.015),
-        StageSettings((48, 24), 0.02),
-        StageSettings((60, 30), 0.03),
+        StageSettings((24, 12)),
+        StageSettings((36, 18)),
+        StageSettings((48, 24), 0.01),
+        StageSettings((48, 24), 0.03),
     )
     views: Annotated[int, msgspec.Meta(ge=1, le=256)] = 12
     augmentation: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.3
-    widen: Annotated[float, msgspec.Meta(ge=1, le=8)] = 1.5
+    widen: Annotated[float, msgspec.Meta(ge=1, le=8)] = 1.0
     samples_per_image: Annotated[int, msgspec.Meta(ge=100)] = 80_000
     epochs: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 12
     neighbours: Count = 16_384
     k: Count = 24
     table_nodes: Annotated[int, msgspec.Meta(ge=8, le=128)] = 48
-    leniency: Annotated[float, msgspec.Meta(ge=0, le=0.1)] = 0.0005
     select: Selection | None = None
 
 
@@ -96,8 +96,7 @@ def adapt(corpus: Corpus, settings: Settings, fitted: Fitted) -> Fitted:
 
     The earlier stages' votes are features of the last metric, so they stay too.
     """
-    as_labelled = {"views": 1, "augmentation": 0.0, "widen": 1.0, "leniency": Settings().leniency}
-    settings = msgspec.structs.replace(settings, **as_labelled)
+    settings = msgspec.structs.replace(settings, views=1, augmentation=0.0, widen=1.0)
     training, held_out = _hold_out(corpus)
     *earlier, last = _loaded_stages(fitted)
     arrays = dict(fitted.arrays)
@@ -112,7 +111,8 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
     stages = _loaded_stages(fitted, exact)
 
     def predict(image: GridImage) -> Floats:
-        return Passage(cv2.extractChannel(image.rgb, 1), image.fov, stages).probability
+        green: Array = cv2.extractChannel(image.rgb, 1)
+        return Passage(green, image.fov, stages).probability
 
     return predict
 
@@ -129,7 +129,7 @@ def _loaded_stages(fitted: Fitted, exact: bool = False) -> list[Stage]:
 
 
 def _stages(arrays: Mapping[str, Array], exact: bool = False) -> list[Stage]:
-    stages = []
+    stages: list[Stage] = []
     for name in takewhile(lambda name: f"{name}k" in arrays, map(_prefix, count())):
         own = {key.removeprefix(name): arrays[key] for key in arrays if key.startswith(name)}
         layers = [own[f"layer{i}"] for i in range(3)]
@@ -183,8 +183,8 @@ def _learn_stage(
     for i, layer in enumerate(on_raw_features(metric, samples.mean, samples.scale)):
         arrays[f"layer{i}"] = layer
     draft = number < max(1, len(settings.stages) - 1)
-    return _named(
-        number, arrays | ranking | {"doubt": np.array(plan.doubt), "draft": np.array(draft)}
+    return ranking | _named(
+        number, arrays | {"doubt": np.array(plan.doubt), "draft": np.array(draft)}
     )
 
 
@@ -234,11 +234,15 @@ def _labelled_points(
 
 
 def _choose_threshold(corpus: Corpus, settings: Settings, arrays: Mapping[str, Array]) -> float:
-    """The lowest threshold whose pooled Dice over fresh views is within `leniency` of the best."""
+    """Midway between the threshold with the best Dice over fresh views, and half that Dice.
+
+    The first follows the few held-out images' quirks. The second is the best threshold for any
+    calibrated probability, which a vote nearly is.
+    """
     counts = np.sum(corpus.map(partial(_level_counts, settings, _stages(arrays))), axis=0)
     thresholds = np.arange(5, 96) / 100
     dice = np.nan_to_num([decision_scores(counts, threshold)["dice"] for threshold in thresholds])
-    return float(thresholds[dice >= dice.max() - settings.leniency][0])
+    return round(float(thresholds[dice.argmax()] + dice.max() / 2) / 2, 2)
 
 
 def _level_counts(settings: Settings, stages: Sequence[Stage], example: Example) -> Array:

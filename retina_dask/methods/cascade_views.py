@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from retina_dask.arrays import Bytes, Floats, Mask
+from retina_dask.arrays import Array, Bytes, Floats, Mask
 from retina_dask.imaging.augment import degrade
 from retina_dask.methods.protocol import Example
 
@@ -52,4 +52,5 @@ def widen_thin(share: Floats, most: float) -> Floats:
 
     Such a vessel covers under half of every pixel on its way, so it would never win a vote.
     """
-    return share / np.maximum(cv2.dilate(share, _SQUARE), np.float32(1 / most))
+    peak: Array = cv2.dilate(share, _SQUARE)
+    return np.divide(share, np.maximum(peak, 1 / most), dtype=np.float32)
