@@ -11,6 +11,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Enough freedom to vectorise, without the assumption that NaN and infinity never occur.
 _FAST_MATH = {"arcp", "afn", "contract", "nsz", "reassoc"}
+_DEFAULTS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "fastmath": _FAST_MATH,
+    "error_model": "numpy",
+}
 
 
 @overload
@@ -22,8 +28,7 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
 
     `options` override those given to `numba.njit`, as in `@kernel(inline="always")`.
     """
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"} | options
-    jit = numba.njit(cache=True, **options)
+    jit = numba.njit(**_DEFAULTS | options)
 
     def compile_lazily(loop: F) -> F:
         try:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from retina_dask.arrays import Mask
+from retina_dask.arrays import Array, Mask
 from retina_dask.columns import Row
 from retina_dask.errors import ImageError
 from retina_dask.io.decoding import (
@@ -110,7 +110,7 @@ def _binned(photograph: Photograph, long_side: int) -> Photograph:
 
     rows, columns = (size // step for size in photograph.rgb.shape[:2])
     whole = photograph.rgb[: rows * step, : columns * step]
-    rgb = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+    rgb: Array = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
     return replace(photograph, rgb=rgb, reduction=photograph.reduction * step)
 
 
