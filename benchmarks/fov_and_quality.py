@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, run, scratch
 from retina_dask.arrays import Array, Bytes
-from retina_dask.engine.heap import keep_heap
+from retina_dask.heap import keep_heap
 from retina_dask.imaging.fov import find_field
 from retina_dask.imaging.grid import Field, place, to_grid
 from retina_dask.imaging.quality import assess

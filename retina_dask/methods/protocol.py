@@ -40,7 +40,7 @@ class Example:
     def on_grid(self, diameter: int) -> tuple[GridImage, Floats]:
         """The image on a working grid, and the share of each grid pixel that is vessel."""
         placement = place(self.field, diameter)
-        share = placement.mask_to_grid(self.label).astype(np.float32) / 255
+        share = np.divide(placement.mask_to_grid(self.label), 255, dtype=np.float32)
         return to_grid(self.rgb, self.field, placement), share
 
 
