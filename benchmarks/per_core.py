@@ -17,15 +17,13 @@ from benchmarks.archives import MANIFEST, OUT, STORE, Call, make_archive, origin
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
 from benchmarks.plain_salem import PlainSalem
 from retina_dask.arrays import Bytes
-from retina_dask.engine.archive import HANDFUL
 from retina_dask.engine.workers import one_thread_each
 from retina_dask.io.model_file import load_model
 from retina_dask.knn.tree import ExactVote
 
 PHOTOGRAPHS = "{archive}/path"
 # Two archives differ by this many images, and the difference in their cost leaves start-up out.
-# Both are long enough to start a cluster.
-FURTHER = {"DRIVE/test": 160, "HRF": 48}
+FURTHER = {"DRIVE/test": 240, "HRF": 64}
 RUNS = {
     "segment, salem, no measures": Call(
         "segment", (PHOTOGRAPHS,), {"output": OUT, "model": "salem", "measures": False}
@@ -101,7 +99,7 @@ def search() -> None:
 
 def runs() -> None:
     def rows(dataset: str, folder: Path) -> Iterator[tuple[str, ...]]:
-        few = HANDFUL + 1
+        few = 16
         many = few + (16 if quick() else FURTHER[dataset])
         archives = [make_archive(originals(dataset, 20), n, folder / str(n)) for n in (few, many)]
         for name in ("segment, salem", "segment, cascade"):  # Compile before anything is timed.

@@ -91,8 +91,11 @@ def _work_through(
     options: RunOptions,
 ) -> None:
     store, stage = writer.store, writer.store.info.kind
-    several = before.pending > store.info.batch_size and (options.workers or 0) > 1
-    local = several or before.pending > HANDFUL or options.performance_report is not None
+    if options.workers is None:
+        local = before.pending > HANDFUL
+    else:
+        local = options.workers > 1 and before.pending > store.info.batch_size
+    local |= options.performance_report is not None
     with ExitStack() as stack:
         client = stack.enter_context(
             connect(options.workers, local, options.remote, options.progress)

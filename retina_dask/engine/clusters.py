@@ -2,8 +2,8 @@
 
 import logging
 import signal
-import socket
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 LOOPBACK = "127.0.0.1"
-DASHBOARD_PORT = 8787
+# Dask takes any free port on the same address if this one is taken.
+DASHBOARD = f"{LOOPBACK}:8787"
 _WORKER_MEMORY = 2**30
 
 # A lost worker's tasks come back to the driver at once, which knows how to run them safely.
@@ -100,24 +101,13 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
             memory_limit=0,  # Tasks leave nothing to spill, so a paused worker would never resume.
             host=LOOPBACK,
             security=True,
-            dashboard_address=dashboard_address(),
+            dashboard_address=DASHBOARD,
             worker_dashboard_address=f"{LOOPBACK}:0",
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster) as client,
     ):
         yield client
-
-
-def dashboard_address() -> str:
-    """Dask's usual port if it is free, else any."""
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind((LOOPBACK, DASHBOARD_PORT))
-        except OSError:
-            return f"{LOOPBACK}:0"
-    return f"{LOOPBACK}:{DASHBOARD_PORT}"
 
 
 @contextmanager
@@ -128,7 +118,9 @@ def quiet_dask() -> Iterator[None]:
     for logger in loggers:
         logger.setLevel(logging.CRITICAL)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+            yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)

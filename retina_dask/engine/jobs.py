@@ -16,7 +16,7 @@ import dask
 import dask_jobqueue
 from distributed import Client, Security, Status
 
-from retina_dask.engine.clusters import DASK_SETTINGS, LOOPBACK, dashboard_address, quiet_dask
+from retina_dask.engine.clusters import DASHBOARD, DASK_SETTINGS, LOOPBACK, quiet_dask
 from retina_dask.engine.workers import say
 from retina_dask.errors import RetinaError, UsageError
 from retina_dask.io.cluster_config import Jobs
@@ -88,7 +88,7 @@ def job_cluster(jobs: Jobs, progress: bool) -> Iterator[Client]:
         quiet_dask(),
         CLUSTERS[jobs.kind](
             security=security,
-            scheduler_options={"dashboard_address": dashboard_address()},
+            scheduler_options={"dashboard_address": DASHBOARD},
             silence_logs="critical",
             **job_options(jobs, scratch),
         ) as cluster,

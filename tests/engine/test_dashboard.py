@@ -95,3 +95,11 @@ def test_a_script_needs_no_main_guard(labelled, small_model, tmp_path):
     done = subprocess.run(call, capture_output=True, text=True, timeout=200)
     assert done.stdout == "6\n"
     assert "Dashboard" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_second_dashboard_finds_another_port_on_loopback(recwarn):
+    with rd.local_cluster(1) as first, rd.local_cluster(1) as second:
+        ports = {client.cluster.scheduler.http_server.port for client in (first, second)}
+        bound = {c.laddr for c in psutil.Process().net_connections() if c.laddr.port in ports}
+    assert bound == {("127.0.0.1", port) for port in ports} and len(ports) == 2
+    assert not [warning for warning in recwarn if "Port" in str(warning.message)]
