@@ -5,7 +5,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
@@ -26,6 +26,7 @@ LOOPBACK = "127.0.0.1"
 # Dask takes any free port on the same address if this one is taken.
 DASHBOARD = f"{LOOPBACK}:8787"
 _WORKER_MEMORY = 2**30
+_WORTH_A_CLUSTER = 16_000
 
 # A lost worker's tasks come back to the driver at once, which knows how to run them safely.
 DASK_SETTINGS = {"distributed.scheduler.allowed-failures": 0}
@@ -76,6 +77,18 @@ def connect(
         if client is not None:
             say(f"Dashboard: {client.dashboard_link}", progress)
         yield client
+
+
+@contextmanager
+def reading(images: int, workers: int | None, progress: bool) -> Iterator[None]:
+    """Make a local cluster the active one, if this many stored images are worth starting it.
+
+    Threads start at once, but Zarr reads on one of them, so they do not scale to many cores.
+    """
+    cores = worker_count(workers)
+    worthwhile = cores > 1 and images * cores > _WORTH_A_CLUSTER
+    with connect(workers, True, progress=progress) if worthwhile else nullcontext():
+        yield
 
 
 @contextmanager

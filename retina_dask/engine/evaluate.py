@@ -10,6 +10,7 @@ import numpy as np
 
 from retina_dask.arrays import Array
 from retina_dask.engine import maps
+from retina_dask.engine.clusters import reading
 from retina_dask.engine.workers import progress_bar, run_tasks
 from retina_dask.errors import ImageError, UsageError
 from retina_dask.evaluation.counts import count_levels
@@ -79,7 +80,10 @@ def score_pairs(
         )
 
     counted: dict[str, list[Array]] = {}
-    with progress_bar(len(ready), "evaluate", progress) as bar:
+    with (
+        reading(len(ready), workers, progress),
+        progress_bar(len(ready), "evaluate", progress) as bar,
+    ):
         for one, outcome in run_tasks(partial(_count, store), ready, "evaluate", workers=workers):
             if isinstance(outcome, str):
                 not_scored[one.result["id"]] = outcome

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from retina_dask.engine import maps
+from retina_dask.engine.clusters import reading
 from retina_dask.engine.workers import (
     progress_bar,
     run_tasks,
@@ -106,7 +107,7 @@ def export(
         write_segments(store, tables[-1], workers, progress)
     if folders:
         batches = _batches(store, folders, names, worker_count(workers))
-        with progress_bar(done.ok, "export", progress) as bar:
+        with reading(done.ok, workers, progress), progress_bar(done.ok, "export", progress) as bar:
             for jobs, faults in run_tasks(
                 partial(_draw, store), batches, "export", workers=workers
             ):

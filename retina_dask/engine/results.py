@@ -1,6 +1,7 @@
 """A store as a lazy xarray Dataset, and its table as a DataFrame."""
 
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import dask.array as da
@@ -88,14 +89,13 @@ class _Maps:
             return self[slice(first, first + 1), *rest][0]
         numbers = range(self.shape[0])[first]
         maps = np.full((len(numbers), *self.shape[1:]), np.nan, np.float32)
-        table, block, loaded = self.store.table, None, -1
-        for out, number in zip(maps, numbers, strict=True):
-            which, position = divmod(number, table.block_rows)
-            if block is None or which != loaded:
-                block, loaded = table.block(which, ["status", *MAP_COLUMNS]), which
-            (row,) = block.slice(position, 1).to_pylist()
-            if row["status"] == OK:
-                np.divide(self.store.read_map(self.name, row), self.unit, out=out)
+        table, size = self.store.table, self.store.info.batch_size
+        for shard, some in groupby(sorted(numbers), lambda number: number // size):
+            block = table.block(shard * size // table.block_rows, ["status", *MAP_COLUMNS])
+            rows = block.take([number % table.block_rows for number in some]).to_pylist()
+            if done := [row for row in rows if row["status"] == OK]:
+                for row, values in zip(done, self.store.read_maps(self.name, done), strict=True):
+                    np.divide(values, self.unit, out=maps[numbers.index(row["row_number"])])
         return maps[:, *rest]
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retina_dask.engine import maps
+from retina_dask.engine.clusters import reading
 from retina_dask.engine.recipes import grid_units
 from retina_dask.engine.workers import progress_bar, run_tasks, stop_if_abandoned
 from retina_dask.io.files import Location
@@ -46,7 +47,10 @@ def _blocks(store: Store, workers: int | None, progress: bool) -> Iterator[pa.Ta
     batches = enumerate(iter(lambda: list(islice(rows, _BATCH)), []))
     early: dict[int, pa.Table] = {}
     due, group = 0, _SCHEMA.empty_table()
-    with progress_bar(int(total), "segments", progress) as bar:
+    with (
+        reading(int(total), workers, progress),
+        progress_bar(int(total), "segments", progress) as bar,
+    ):
         for (number, batch), table in run_tasks(
             partial(_measure_batch, store), batches, "segments", workers=workers
         ):

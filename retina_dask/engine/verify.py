@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from retina_dask.engine.clusters import reading
 from retina_dask.engine.workers import progress_bar, run_tasks
 from retina_dask.errors import DamageError
 from retina_dask.io.files import Location
@@ -55,14 +56,16 @@ def verify(
         writer = stack.enter_context(open_writer(opened.url, opened.info)) if repair else None
         opened = writer.store if writer else opened
         length, finished, files = _check_table(opened)
-        checked, rows = 0, set()
+        checked = 0
+        rows: list[int] = []
+        stack.enter_context(reading(finished, workers, progress))
         bar = stack.enter_context(progress_bar(finished, "verify", progress))
         check = partial(_check_shard, opened)
         for shard, faults in run_tasks(check, _shards(opened, length), "verify", workers=workers):
             checked += len(shard)
             bar.update(len(shard))
-            rows |= {number for number, _ in faults}
-            files |= {url for _, url in faults}
+            files.update(faults)
+            rows += [row["row_number"] for row in shard if faults]
         if writer is not None and files:
             _mark(writer, sorted(rows), length)
     names = tuple(sorted(url.removeprefix(f"{opened.url}/") for url in files))
@@ -88,15 +91,15 @@ def _shards(store: Store, length: int) -> Iterator[list[dict[str, Any]]]:
         yield list(shard)
 
 
-def _check_shard(store: Store, rows: list[dict[str, Any]]) -> list[tuple[int, str]]:
-    faults = []
+def _check_shard(store: Store, rows: list[dict[str, Any]]) -> list[str]:
+    """The damaged files among one batch's shards."""
+    damaged = []
     for name in store.info.arrays:
-        for row in rows:
-            try:
-                store.read_map(name, row)
-            except DamageError as error:
-                faults.append((row["row_number"], error.args[0]))
-    return faults
+        try:
+            store.read_maps(name, rows)
+        except DamageError as error:
+            damaged.append(error.args[0])
+    return damaged
 
 
 def _mark(writer: StoreWriter, rows: list[int], length: int) -> None:

@@ -31,11 +31,12 @@ def reconcile(
     """Give every image of `roster` a row. Rows that it does not name are kept as they are."""
     store, table = writer.store, writer.store.table
     schema = _widened(store, roster.schema)
-    stored_ids = table.read(["id"])["id"]
-    listed_at = np.asarray(pc.index_in(stored_ids, roster["id"].cast(pa.string())).fill_null(-1))
-    del stored_ids
     # One chunk a column: taking rows from several would join them anew for each block.
     roster = roster.combine_chunks()
+    listed_at = _positions(table, roster, "id")
+    if (listed_at < 0).any():
+        roster = _under_known_ids(table, roster, listed_at < 0)
+        listed_at = _positions(table, roster, "id")
     spans = np.split(listed_at, range(table.block_rows, table.length, table.block_rows))
     spans = spans[: table.block_count]
     # Every refusal comes before the first write.
@@ -62,6 +63,26 @@ def reset_rows(store: Store, block: pa.Table, positions: Array) -> pa.Table:
     names = result_columns(store.info.settings.dicom_tags)
     cleared = pa.table({"status": pa.repeat(PENDING, len(positions))})
     return with_rows(block, positions, conform(cleared, block.select(names).schema))
+
+
+def _positions(table: RowTable, roster: pa.Table, column: str) -> Array:
+    """Where in `roster` each stored row's value is, or -1."""
+    found = pc.index_in(table.read([column])[column], roster[column].cast(pa.string()))
+    return np.asarray(found.fill_null(-1))
+
+
+def _under_known_ids(table: RowTable, roster: pa.Table, unlisted: Mask) -> pa.Table:
+    """Keep the id of a file that is now reached from another folder, so that it has one row."""
+    same_path = _positions(table, roster, "path")
+    rows = np.flatnonzero(unlisted & (same_path >= 0))
+    if not len(rows):
+        return roster
+    ids, known = roster["id"].to_pylist(), table.read(["id"])["id"].take(rows).to_pylist()
+    paths = roster["path"].take(same_path[rows]).to_pylist()
+    for at, path, earlier in zip(same_path[rows], paths, known, strict=True):
+        if path.endswith(f"/{earlier}") and path.endswith(f"/{ids[at]}"):  # Not a manifest's own.
+            ids[at] = earlier
+    return with_columns(roster, pa.table({"id": ids})) if len(set(ids)) == len(ids) else roster
 
 
 def _widened(store: Store, listed: pa.Schema) -> pa.Schema:

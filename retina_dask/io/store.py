@@ -1,7 +1,7 @@
 """Reading a store: a Zarr group of maps on the working grid, with a table of one row an image."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -122,20 +122,26 @@ class Store:
         return self._arrays[name]
 
     def read_map(self, name: str, row: Mapping[str, Any]) -> Array:
-        """An `ok` image's part of an array, checked against the digest in its row.
+        """An `ok` image's part of an array. `row` needs `schema.MAP_COLUMNS`."""
+        return self.read_maps(name, [row])[0]
 
-        `row` needs `schema.MAP_COLUMNS`. Without the check, a lost shard would read as blank.
+    def read_maps(self, name: str, rows: Sequence[Mapping[str, Any]]) -> list[Array]:
+        """The same for several rows of one shard, in order, which is quicker in one read.
+
+        Each is checked against its row's digest. Without that, a lost shard would read as blank.
         """
-        array, number = self.array(name), row["row_number"]
+        array, first, last = self.array(name), rows[0]["row_number"], rows[-1]["row_number"]
         try:
-            values = np.asarray(array[number])
+            span = np.asarray(array[first : last + 1])
+            maps = [span[row["row_number"] - first] for row in rows]
         except Exception as error:  # Each codec has its own way to reject damaged bytes.
             if isinstance(error, PermissionError | ConnectionError | TimeoutError | MemoryError):
                 raise
-            raise DamageError(self.shard_url(name, number)) from error
-        if digest(name, values) not in row["digests"].split():
-            raise DamageError(self.shard_url(name, number))
-        return values
+            raise DamageError(self.shard_url(name, first)) from error
+        for row, values in zip(rows, maps, strict=True):
+            if digest(name, values) not in row["digests"].split():
+                raise DamageError(self.shard_url(name, first))
+        return maps
 
     def shard_url(self, name: str, row_number: int) -> str:
         """The file that holds an image's part of an array."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -65,7 +66,7 @@ def write_blocks(
         raise UsageError(f"cannot tell the format of {path}; end its name in .parquet or .csv")
     for target in (path, dictionary_path(path)):
         check_writable(target)
-    _refuse_manifest(Path(path))
+    _refuse_other_table(Path(path), schema)
     with replacing(path) as partial, replacing(dictionary_path(path)) as partial_dictionary:
         (_write_csv if suffix in _CSV else _write_parquet)(blocks, schema, partial)
         described = pa.Table.from_pylist(entries)
@@ -90,16 +91,16 @@ def _spelled(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def _refuse_manifest(path: Path) -> None:
+def _refuse_other_table(path: Path, schema: pa.Schema) -> None:
     """A slip such as `--table cohort.csv` must not replace the study's own list of images."""
-    try:
-        with path.open("rb") as file:
-            is_csv = path.suffix.lower() in _CSV
-            names = (pcsv.open_csv(file).schema if is_csv else pq.read_schema(file)).names
-    except (OSError, ValueError):
+    if not path.exists() or not path.stat().st_size:
         return
-    if "path" in names and names[:4] != [column.name for column in COLUMNS[:4]]:
-        raise UsageError(f"{path} is a manifest, not an earlier export; choose another name")
+    with suppress(ValueError), path.open("rb") as file:
+        is_csv = path.suffix.lower() in _CSV
+        found = pcsv.open_csv(file).schema if is_csv else pq.read_schema(file)
+        if found.names[:4] == schema.names[:4]:
+            return
+    raise UsageError(f"{path} exists and is not an earlier export; choose another name")
 
 
 def _write_parquet(blocks: Iterable[pa.Table], schema: pa.Schema, path: Path) -> None:

@@ -74,6 +74,16 @@ def test_a_moved_archive_is_not_redone(run, photos, store, tmp_path):
     assert all(path.startswith(str(moved)) for path in column(store, "path").values())
 
 
+def test_a_photograph_reached_from_another_folder_keeps_its_one_row(run, labelled, photos, store):
+    archive(labelled, photos / "2023", 2)
+    run(photos / "2023")
+    for top in photos.glob("*.png"):
+        top.rename(top.with_name(f"new-{top.name}"))
+    assert len(run(photos)) == 7
+    assert rd.status(store).total == 9
+    assert column(store, "path")["patient-0001.png"] == str(photos / "2023/patient-0001.png")
+
+
 def test_another_photograph_under_a_known_id_is_refused(run, photos, store, tmp_path):
     run()
     before = contents(store)

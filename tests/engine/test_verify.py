@@ -49,3 +49,20 @@ def test_a_shard_under_another_name_is_found(run, tmp_path):
     masks = tmp_path / "s/mask"
     (masks / "c.0.0.0").write_bytes((masks / "c.1.0.0").read_bytes())
     assert rd.verify(tmp_path / "s").damaged_images == 2
+
+
+def test_a_large_store_is_read_on_a_cluster_with_the_same_results(
+    labelled, small_model, tmp_path, monkeypatch, capsys
+):
+    store = tmp_path / "s"
+    rd.segment(labelled, store, model=small_model)
+
+    def read(folder):
+        rd.export(store, masks=folder, workers=2)
+        scored = rd.evaluate(store, labelled, allow_training_images=True, workers=2).to_dict()
+        return rd.verify(store, workers=2), scored, (folder / "photos/3.png.png").read_bytes()
+
+    on_threads = read(tmp_path / "a")
+    monkeypatch.setattr("retina_dask.engine.clusters._WORTH_A_CLUSTER", 1)
+    assert read(tmp_path / "b") == on_threads
+    assert capsys.readouterr().err.count("Dashboard") == 3

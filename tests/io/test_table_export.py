@@ -86,10 +86,12 @@ def test_blocks_are_streamed_and_a_failure_keeps_the_earlier_file(tmp_path, name
 def test_an_unknown_format_and_a_manifest_are_refused(store, manifest, tmp_path):
     with pytest.raises(UsageError, match=r"\.parquet or \.csv"):
         export(store, table=tmp_path / "t.xlsx")
-    before = manifest.read_bytes()
-    with pytest.raises(UsageError, match="is a manifest"):
-        export(store, table=manifest)
-    assert manifest.read_bytes() == before
+    (tmp_path / "sheet.csv").write_text("Study 4\r\nID;Path\r\n1;a.jpg\r\n")
+    for precious in (manifest, tmp_path / "sheet.csv"):
+        before = precious.read_bytes()
+        with pytest.raises(UsageError, match="not an earlier export"):
+            export(store, table=precious)
+        assert precious.read_bytes() == before
 
 
 def test_both_formats_hold_the_stores_table_and_its_dictionary(store, tmp_path):
