@@ -16,7 +16,7 @@ from retina_dask.reporting.report import report
 _MARK = "README.txt"
 _NOTE = """Made by `retina-dask demo`, which replaces these files each time it runs.
 
-retina.jpg is a photograph by Mikael Haggstrom (CC0), as shipped with scikit-image.
+retina.jpg is a photograph by Mikael Häggström (CC0), as shipped with scikit-image.
 Open report.html in a browser. results.zarr is the store; the rest was exported from it.
 """
 
