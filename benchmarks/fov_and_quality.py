@@ -1,5 +1,6 @@
 """The field of view and the quality flags on real photographs, and what reading inputs costs."""
 
+import operator
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -10,15 +11,18 @@ import numpy as np
 
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, run, scratch
 from retina_dask.arrays import Array, Bytes
+from retina_dask.engine.preparation import prepare
 from retina_dask.heap import keep_heap
 from retina_dask.imaging.fov import find_field
 from retina_dask.imaging.grid import Field, place, to_grid
 from retina_dask.imaging.quality import assess
 from retina_dask.io.decoding import decode_mask, decode_photograph, read_bytes
 from retina_dask.io.listing import list_inputs
+from retina_dask.io.model_file import load_model
+from retina_dask.io.sources import Source
 
 SHEET = Path("results", "fov-sheet.png")
-_DIAMETER, _TILE, _COLUMNS = 540, 260, 6
+_DIAMETER, _TILE, _COLUMNS = load_model().diameter, 260, 6
 _LIST = "import sys; from retina_dask.io.listing import list_inputs; list_inputs(sys.argv[1:])"
 _REFUSE = """
 import sys
@@ -50,7 +54,7 @@ def _photographs(name: str) -> Iterator[tuple[dict[str, str], Bytes, Field, str]
     for row in list_inputs([str(data(name))]).table.to_pylist()[: 2 if quick() else None]:
         rgb = decode_photograph(read_bytes(row["path"])).rgb
         field = find_field(rgb)
-        flags = assess(to_grid(rgb, field, place(field, _DIAMETER)), field)["quality_flags"]
+        flags = prepare(Source(row["path"]), _DIAMETER, operator.call).row["quality_flags"]
         yield row, rgb, field, str(flags or "")
 
 
