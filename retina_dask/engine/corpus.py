@@ -44,9 +44,10 @@ class _Member:
     def load(self) -> Example:
         if self.source.in_cube:
             url, row = self.source.in_cube
-            rgb, fov, label = (Store.open(url).read_map(n, row) for n in ("rgb", "fov", "label"))
+            cube = Store.open(url)
+            rgb, fov, label = (cube.read_map(n, row) for n in ("rgb", "fov", "label"))
             middle = (len(fov) - 1) / 2
-            field = Field(fov > 0, middle, middle, float(Store.open(url).info.settings.diameter))
+            field = Field(fov > 0, middle, middle, float(cube.info.settings.diameter))
             return Example(self.index, self.origin, rgb, field, label >= 128)
         try:
             decoded, field = decode(self.source, _HEADROOM * self.diameter, operator.call)

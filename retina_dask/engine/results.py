@@ -51,7 +51,8 @@ def open_results(store: Location) -> xr.Dataset:
 
 def open_table(store: Location, *, lazy: bool = False) -> "pd.DataFrame | dd.DataFrame":
     """The table, a row for each image: a pandas DataFrame, or with `lazy` a Dask one."""
-    table = Store.open(store).table
+    opened = Store.open(store)
+    table = opened.table
     if not lazy:
         return _frame(table.read())
     import dask.dataframe as dd
@@ -59,7 +60,7 @@ def open_table(store: Location, *, lazy: bool = False) -> "pd.DataFrame | dd.Dat
     meta = _frame(table.schema.empty_table())
     if not table.length:
         return dd.from_pandas(meta)
-    read = partial(_read_partition, Store.open(store))
+    read = partial(_read_partition, opened)
     return dd.from_map(read, range(table.block_count), meta=meta, label="table")
 
 
