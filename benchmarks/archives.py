@@ -10,7 +10,7 @@ from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 
 from benchmarks.harness import COMMAND, Cost, data, link_copies, run
-from retina_dask.io.listing import list_labelled
+from retina_dask.inputs.listing import list_labelled
 
 SUFFIXES = {"jpeg": ".jpg", "png": ".png", "dicom": ".dcm"}
 

@@ -10,10 +10,10 @@ import numpy as np
 
 import retina_dask
 from benchmarks import harness
-from retina_dask.engine import archive
-from retina_dask.engine.batches import Batch, BatchTask, pending_batches
-from retina_dask.io.schema import COLUMNS, result_columns
-from retina_dask.io.store import Store
+from retina_dask.runs import archive
+from retina_dask.runs.batches import Batch, BatchTask, pending_batches
+from retina_dask.store.reader import Store
+from retina_dask.store.schema import COLUMNS, result_columns
 
 _RESULTS = [column for column in COLUMNS if column.name in result_columns(())]
 _NUMBERS = {column.name: column.dtype for column in _RESULTS if column.dtype != "string"}

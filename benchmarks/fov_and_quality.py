@@ -10,23 +10,23 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, run, scratch
-from retina_dask.arrays import Array, Bytes
-from retina_dask.engine.preparation import prepare
-from retina_dask.heap import keep_heap
+from retina_dask.basics.arrays import Array, Bytes
+from retina_dask.basics.heap import keep_heap
+from retina_dask.decoding.photographs import decode_mask, decode_photograph, read_bytes
+from retina_dask.decoding.sources import Source
 from retina_dask.imaging.fov import find_field
 from retina_dask.imaging.grid import Field, place, to_grid
 from retina_dask.imaging.quality import assess
-from retina_dask.io.decoding import decode_mask, decode_photograph, read_bytes
-from retina_dask.io.listing import list_inputs
-from retina_dask.io.model_file import load_model
-from retina_dask.io.sources import Source
+from retina_dask.inputs.listing import list_inputs
+from retina_dask.methods.model_file import load_model
+from retina_dask.stages.preparation import prepare
 
 SHEET = Path("results", "fov-sheet.png")
 _DIAMETER, _TILE, _COLUMNS = load_model().diameter, 260, 6
-_LIST = "import sys; from retina_dask.io.listing import list_inputs; list_inputs(sys.argv[1:])"
+_LIST = "import sys; from retina_dask.inputs.listing import list_inputs; list_inputs(sys.argv[1:])"
 _REFUSE = """
 import sys
-from retina_dask.io.decoding import ImageError, decode_photograph, read_bytes
+from retina_dask.decoding.photographs import ImageError, decode_photograph, read_bytes
 try:
     decode_photograph(read_bytes(sys.argv[1]))
 except ImageError as error:

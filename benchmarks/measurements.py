@@ -24,20 +24,20 @@ from benchmarks.harness import (
     scratch,
     selected,
 )
-from retina_dask.arrays import Array, Bytes
-from retina_dask.columns import Row
-from retina_dask.engine.recipes import Segmentation, grid_units
-from retina_dask.engine.segment import segment
-from retina_dask.engine.workers import one_thread_each
-from retina_dask.io.decoding import decode_photograph, load_mask, read_bytes
-from retina_dask.io.listing import list_labelled
-from retina_dask.io.model_file import load_model
-from retina_dask.io.rows import with_columns
-from retina_dask.io.schema import placement_of
-from retina_dask.io.sources import Source
-from retina_dask.io.store import ATTRIBUTE, Store, StoreSettings
+from retina_dask.basics.arrays import Array, Bytes
+from retina_dask.basics.columns import Row
+from retina_dask.decoding.photographs import decode_photograph, load_mask, read_bytes
+from retina_dask.decoding.sources import Source
+from retina_dask.inputs.listing import list_labelled
 from retina_dask.measures.columns import MEASURE_COLUMNS, MICROMETRES
 from retina_dask.measures.summary import measure_mask
+from retina_dask.methods.model_file import load_model
+from retina_dask.parallel.workers import one_thread_each
+from retina_dask.stages.recipes import Segmentation, grid_units
+from retina_dask.store.reader import ATTRIBUTE, Store, StoreSettings
+from retina_dask.store.rows import with_columns
+from retina_dask.store.schema import placement_of
+from retina_dask.verbs.segment import segment
 
 NAMES = [column.name for column in MEASURE_COLUMNS if not column.name.endswith(MICROMETRES)]
 # HRF's field is about six times as wide as the working grid, so this is one grid pixel.

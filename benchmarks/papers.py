@@ -5,15 +5,15 @@ from skimage.filters import frangi
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick
-from retina_dask.engine.corpus import open_corpus
-from retina_dask.engine.workers import one_thread_each
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import auc
+from retina_dask.experiments.scoring import fit_model
 from retina_dask.imaging.levels import to_levels
 from retina_dask.knn.search import CellVote
 from retina_dask.methods import niemeijer, staal
 from retina_dask.methods.protocol import Corpus, Example
-from retina_dask.reporting.experiments.scoring import fit_model
+from retina_dask.parallel.workers import one_thread_each
+from retina_dask.runs.corpus import open_corpus
 
 
 def main() -> None:

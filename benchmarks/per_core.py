@@ -16,10 +16,10 @@ from skimage.filters import frangi
 from benchmarks.archives import MANIFEST, OUT, STORE, Call, make_archive, originals
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
 from benchmarks.plain_salem import PlainSalem
-from retina_dask.arrays import Bytes
-from retina_dask.engine.workers import one_thread_each
-from retina_dask.io.model_file import load_model
+from retina_dask.basics.arrays import Bytes
 from retina_dask.knn.tree import ExactVote
+from retina_dask.methods.model_file import load_model
+from retina_dask.parallel.workers import one_thread_each
 
 PHOTOGRAPHS = "{archive}/path"
 # Two archives differ by this many images, and the difference in their cost leaves start-up out.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 from sklearn.neighbors import KNeighborsRegressor
 
-from retina_dask.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.methods.model import Model
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from retina_dask.verbs import HOMES, verb
+from retina_dask.verbs.homes import HOMES, verb
 
 __all__ = list(HOMES)
 

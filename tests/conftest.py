@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import retina_dask
-from tests.runs import draw_labelled
+from tests.running import draw_labelled
 
 
 @pytest.fixture(scope="session")

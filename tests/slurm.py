@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runs import wait_for
+from tests.running import wait_for
 
 
 def free_port():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runs import draw_labelled
+from tests.running import draw_labelled
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

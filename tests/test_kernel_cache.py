@@ -10,7 +10,7 @@ import pytest
 
 import retina_dask
 
-CALLEE = "from retina_dask.jit import kernel\n@kernel\ndef step(x): return x + {}\n"
+CALLEE = "from retina_dask.compiled.kernel import kernel\n@kernel\ndef step(x): return x + {}\n"
 CALLER = """from retina_dask.features.callee import kernel, step
 @kernel
 def twice(x): return 2 * step(x)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, NoReturn
 
-from retina_dask.errors import UsageError
+from retina_dask.basics.errors import UsageError
 
 # Options that describe batch jobs, and so go inside the `cluster` argument.
 JOB_OPTIONS = {

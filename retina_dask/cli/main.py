@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from retina_dask.basics.errors import RetinaError, UsageError
 from retina_dask.cli.arguments import JOB_OPTIONS, parser
-from retina_dask.errors import RetinaError, UsageError
-from retina_dask.verbs import verb
+from retina_dask.verbs.homes import verb
 
 DONE, BROKEN, WRONG_CALL, SOME_FAILED = 0, 1, 2, 3
 
@@ -55,7 +55,7 @@ def _dispatch(name: str | None, arguments: dict[str, Any]) -> int:
         parser().print_help(sys.stderr)
         return WRONG_CALL
     if name == "run":
-        from retina_dask.reporting.pipeline import run_steps
+        from retina_dask.pipeline.steps import run_steps
 
         statuses = {_show(step, result, False) for step, result in run_steps(**arguments)}
         return BROKEN if BROKEN in statuses else max(statuses)
@@ -63,11 +63,11 @@ def _dispatch(name: str | None, arguments: dict[str, Any]) -> int:
     if name in (*_RUNS, "train"):
         arguments = _with_config(name, arguments)
     if name in (*_RUNS, "demo"):
-        from retina_dask.engine.guard import start_child
+        from retina_dask.parallel.guard import start_child
 
         start_child()
     if roc is not None:
-        from retina_dask.io.files import check_writable
+        from retina_dask.basics.files import check_writable
 
         if not roc.lower().endswith((".png", ".svg", ".pdf")):
             raise UsageError(f"cannot plot to {roc}; give a name that ends in .png, .svg or .pdf")
@@ -82,7 +82,7 @@ def _with_config(name: str, flags: dict[str, Any]) -> dict[str, Any]:
     """A verb's arguments: its flags, over its table in the file that `--config` names."""
     arguments: dict[str, Any] = {}
     if config := flags.pop("config", None):
-        from retina_dask.io.config import read_defaults
+        from retina_dask.inputs.config import read_defaults
 
         arguments = read_defaults(config, name)
     if "seed" in flags:

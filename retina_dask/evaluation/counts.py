@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
 
 # OpenCV returns counts as float32, which holds whole numbers up to this.
 _EXACT = 2**24

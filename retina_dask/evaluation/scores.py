@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from retina_dask.arrays import Array
+from retina_dask.basics.arrays import Array
 from retina_dask.imaging.levels import first_vessel_level
 
 # The specificities, in percent, at which Salem and Nandi report sensitivity.

@@ -8,7 +8,7 @@ from itertools import islice
 from statistics import fmean
 from typing import Any
 
-from retina_dask.arrays import Array
+from retina_dask.basics.arrays import Array
 from retina_dask.evaluation.scores import SPECIFICITIES, decision_scores, scores
 
 _HEADINGS = {

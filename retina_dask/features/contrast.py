@@ -7,8 +7,8 @@ cameras, and it is what a red-free photograph records.
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Floats, Mask
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
+from retina_dask.compiled.kernel import kernel
 
 # Planes reach this far beyond the grid, so that no feature has to test for the border.
 MARGIN = 16

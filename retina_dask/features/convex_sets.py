@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from retina_dask.arrays import Array, Floats
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.compiled.kernel import kernel
 from retina_dask.features.ridges import Ridges
-from retina_dask.jit import kernel
 
 
 @dataclass(frozen=True)

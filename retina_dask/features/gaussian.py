@@ -11,9 +11,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
-from retina_dask.features.lanes import LANES, load, spread, store
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import LANES, load, spread, store
 
 # Kernels reach this many standard deviations from their centre.
 TRUNCATE = 4.0

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from retina_dask.arrays import Floats
+from retina_dask.basics.arrays import Floats
+from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import LANES, larger, load, root, spread, store
 from retina_dask.features.contrast import (
     BRIGHTNESS,
     BUSYNESS,
@@ -12,8 +14,6 @@ from retina_dask.features.contrast import (
     NOISE,
     PLANES,
 )
-from retina_dask.features.lanes import LANES, larger, load, root, spread, store
-from retina_dask.jit import kernel
 
 # The spacing of the finite differences at sigma 1, 2, 4 and 8.
 _STEPS = (1, 2, 3, 6)

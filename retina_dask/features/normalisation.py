@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retina_dask.arrays import Floats, Mask
+from retina_dask.basics.arrays import Floats, Mask
 from retina_dask.features.gaussian import smooth
 
 # That of rounding to whole grey levels. It keeps a flat or saturated plane from dividing by zero.

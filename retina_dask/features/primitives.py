@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
+from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.features.convex_sets import ConvexSets, closest_points, group_ridges
 from retina_dask.features.gaussian import derivatives
 from retina_dask.features.normalisation import normalise_locally

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.compiled.kernel import kernel
 from retina_dask.features.convex_sets import ConvexSets
 from retina_dask.features.ridges import bilinear
-from retina_dask.jit import kernel
 
 
 class Edges(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
+from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.features.convex_sets import ConvexSets, closest_points
 from retina_dask.features.primitives import SCALES, Primitives, ratio
 

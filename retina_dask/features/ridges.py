@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
+from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.compiled.kernel import kernel
 from retina_dask.features.gaussian import derivatives
-from retina_dask.jit import kernel
 
 # Curvature under this share of the plane's largest value is round-off.
 _ROUND_OFF = 1e-5

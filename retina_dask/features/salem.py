@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
+from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import LANES, larger, load, root, spread, store
 from retina_dask.features.gaussian import filter_columns, jet, kernels, pad, radius
-from retina_dask.features.lanes import LANES, larger, load, root, spread, store
-from retina_dask.jit import kernel
 
 FEATURES = ("green", "gradient_magnitude", "largest_eigenvalue")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
+from retina_dask.basics.arrays import Array, Floats
 from retina_dask.features.gaussian import derivatives
 
 PLANES = {

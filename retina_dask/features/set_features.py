@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retina_dask.arrays import Floats
+from retina_dask.basics.arrays import Floats
 from retina_dask.features.convex_sets import ConvexSets
 from retina_dask.features.primitives import SCALES, Primitives, ratio
 from retina_dask.features.profiles import mean_profiles, profile_edges

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Floats
+from retina_dask.basics.arrays import Array, Bytes, Floats
+from retina_dask.compiled.kernel import kernel
 from retina_dask.features import contrast
 from retina_dask.features.contrast import MAP, MAP_2, MARGIN, PLANES, blur
-from retina_dask.jit import kernel
 
 # For each frame: the flat offset of each probe's first pixel, the step from there to its second,
 # and the weight of each second. Offsets start `MARGIN` above and to the left, so none is negative.

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from retina_dask.arrays import Array, Bytes, Floats
+from retina_dask.basics.arrays import Array, Bytes, Floats
 from retina_dask.imaging.grid import GridImage
 
 _LUMINANCE = np.array([0.299, 0.587, 0.114])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array
+from retina_dask.basics.arrays import Array
 
 # Trial circles pass through three points this share of the outline apart, from each start.
 _SPREADS = np.array([1 / 3, 1 / 5, 1 / 12])

@@ -3,8 +3,8 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from retina_dask.arrays import Array, Bytes
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Bytes
+from retina_dask.compiled.kernel import kernel
 
 # What is known of a pixel as the threshold falls, besides 0 for "still below it".
 _SMALL, _LARGE = 1, 256

@@ -1,6 +1,6 @@
 """The table columns that describe a photograph's quality."""
 
-from retina_dask.columns import Column
+from retina_dask.basics.columns import Column
 
 QUALITY_FLAGS = {
     "not_fundus": "Its colours or textures are not those of a retina",

@@ -10,8 +10,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
-from retina_dask.errors import ImageError
+from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.errors import ImageError
 from retina_dask.imaging.circle import (
     Circle,
     as_contour,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.compiled.kernel import kernel
 from retina_dask.imaging.placement import Placement
-from retina_dask.jit import kernel
 
 # A field within this share of the working diameter keeps its own pixels.
 TOLERANCE = 0.05

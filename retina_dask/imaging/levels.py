@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retina_dask.arrays import Bytes, Floats
+from retina_dask.basics.arrays import Bytes, Floats
 
 
 def to_levels(probability: Floats) -> Bytes:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
 
 # Cyan stands out from a red fundus, also for readers who confuse red and green.
 COLOUR = (0, 255, 255)

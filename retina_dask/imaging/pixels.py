@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
-from retina_dask.errors import ImageError
+from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.errors import ImageError
 
 # The depths that cameras and converters put into 16-bit words.
 _DEPTHS = (8, 10, 12, 14, 16)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import math
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
-from retina_dask.columns import Row
+from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.columns import Row
 from retina_dask.imaging.grid import Field, GridImage
 
 _SIDE = 288

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Floats
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Bytes, Floats
+from retina_dask.compiled.kernel import kernel
 
 
 def shrink(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
 
 # Lengths below are in units of the field's radius, with the origin at its centre.
 _FIELD_SHARE = 0.94

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Mask
+from retina_dask.basics.arrays import Mask
 from retina_dask.imaging.grid import Field
 
 # Vessels that span less of the frame's shorter side than this do not show where the rim is.

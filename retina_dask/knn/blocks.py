@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
-from retina_dask.features.lanes import LANES, at_most, load, lowest_bit, spread, store
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import LANES, at_most, load, lowest_bit, spread, store
 
 # Four running sums keep the processor's multipliers busy.
 BLOCK = 4 * LANES

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.compiled.kernel import kernel
 from retina_dask.knn.blocks import BLOCK, in_blocks
 
 # A node's widest direction is judged from about this many of its points.

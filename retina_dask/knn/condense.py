@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
+from retina_dask.basics.arrays import Array, Floats
 
 
 def condense(points: Floats, labels: Array, most: int) -> tuple[Floats, Floats]:

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
-from retina_dask.features.lanes import LANES, larger, load, spread, store
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import LANES, larger, load, spread, store
 
 # Three layers, each (1 + inputs, units) with the biases in its first row.
 Metric: TypeAlias = tuple[Floats, Floats, Floats]

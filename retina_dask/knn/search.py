@@ -5,9 +5,9 @@ Search and vote are fused, so neighbours are held for a few queries at a time.
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
-from retina_dask.features.lanes import LANES, at_most, load, lowest_bit, spread, store
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import LANES, at_most, load, lowest_bit, spread, store
 from retina_dask.knn.blocks import (
     BLOCK,
     FARTHEST,

@@ -8,8 +8,8 @@ from typing import Annotated, TypeAlias
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
-from retina_dask.errors import UsageError
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.basics.errors import UsageError
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import auc
 from retina_dask.imaging.levels import to_levels

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Floats
+from retina_dask.basics.arrays import Array, Bytes, Floats
+from retina_dask.compiled.kernel import kernel
 from retina_dask.imaging.levels import to_levels
-from retina_dask.jit import kernel
 from retina_dask.knn.tree import ExactVote
 
 # Nodes crowd within this many standard deviations of the points whose vote is in doubt.

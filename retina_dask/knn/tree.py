@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
-from retina_dask.errors import UsageError
-from retina_dask.features.lanes import LANES, at_most, larger, load, lowest_bit, spread, store
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.basics.errors import UsageError
+from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import LANES, at_most, larger, load, lowest_bit, spread, store
 
 # Covers the rounding of a float32 squared distance, so that no true neighbour is ruled out.
 _SLACK = 1 + 1e-4

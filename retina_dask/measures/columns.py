@@ -6,7 +6,7 @@ centreline and C its chord.
 
 from dataclasses import replace
 
-from retina_dask.columns import Column
+from retina_dask.basics.columns import Column
 
 _LENGTH = "FOV diameters"
 _WIDTH = "edge-to-edge width along the centreline's normal, junctions left out"

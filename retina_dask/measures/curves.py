@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from retina_dask.arrays import Array
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array
+from retina_dask.compiled.kernel import kernel
 from retina_dask.measures.runs import Runs, unit
 
 # Smoothing at scale s halves a wave 2 pi s points long and all but keeps one twice as long.

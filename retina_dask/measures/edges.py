@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Bytes
+from retina_dask.compiled.kernel import kernel
 
 _STEP = 0.5
 

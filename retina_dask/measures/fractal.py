@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from retina_dask.arrays import Array, Mask
+from retina_dask.basics.arrays import Array, Mask
 
 # The finest box is about a vessel wide (3 pixels in a field of 540); three more double it.
 FINEST_BOX = 3 / 540

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.compiled.kernel import kernel
 from retina_dask.measures.runs import Runs, unit
 
 # Pixels allowed, beyond the vessel's own width, for the roughness of a drawn edge.

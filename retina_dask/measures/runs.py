@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from retina_dask.arrays import Array, Mask
+from retina_dask.basics.arrays import Array, Mask
 
 # The way out of a curve at its start and at its end.
 OUTWARDS = np.array([[-1], [1]])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.measures.curves import (
     FINEST_SCALE,
     bends,

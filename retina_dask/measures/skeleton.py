@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
-from retina_dask.jit import kernel
+from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.compiled.kernel import kernel
 
 # The eight neighbours as (dy, dx), anticlockwise from the east.
 _AROUND = np.array([(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)])

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Mask
-from retina_dask.columns import Column, Row, Value
+from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.columns import Column, Row, Value
 from retina_dask.imaging.placement import Placement
 from retina_dask.measures.columns import MEASURE_COLUMNS, MICROMETRES, SEGMENT_COLUMNS
 from retina_dask.measures.fractal import fractal_dimension

@@ -6,8 +6,8 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Array, Floats
-from retina_dask.errors import UsageError
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.basics.errors import UsageError
 from retina_dask.knn.search import PROBES, CellVote
 from retina_dask.knn.selection import Selection
 from retina_dask.methods.protocol import Corpus, Count, Parameters, Samples

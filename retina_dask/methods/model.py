@@ -10,22 +10,26 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Array, Floats, Mask
-from retina_dask.errors import UsageError
-from retina_dask.heap import keep_heap
+from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.basics.errors import UsageError
 from retina_dask.imaging.fov import field_from_mask, find_field
 from retina_dask.imaging.grid import GridImage, place, to_grid
 from retina_dask.imaging.pixels import as_rgb
-from retina_dask.methods.protocol import Fitted, Method, Parameters, Predictor
+from retina_dask.methods.protocol import Fitted, Method, Parameters, Prediction, Predictor
 
-METHODS = ("cascade", "salem", "niemeijer", "staal")
+METHODS = {"cascade": "cascade.method", "salem": "salem", "niemeijer": "niemeijer", "staal": "staal",}
+    "cascade": "cascade.method",
+    "salem": "salem",
+    "niemeijer": "niemeijer",
+    "staal": "staal",
+}
 
 
 def method_named(name: str) -> Method:
     """The method's module, imported only now so that a run loads no other method's kernels."""
     if name not in METHODS:
         raise UsageError(f"unknown method {name!r}; choose one of {', '.join(METHODS)}")
-    return cast(Method, importlib.import_module(f"retina_dask.methods.{name}"))
+    return cast(Method, importlib.import_module(f"retina_dask.methods.{METHODS[name]}"))
 
 
 def method_settings(name: str, parameters: Mapping[str, Any]) -> Parameters:
@@ -58,6 +62,11 @@ class Model:
         """Vessel is a probability above this."""
         return self.fitted.threshold
 
+    @property
+    def planes(self) -> tuple[str, ...]:
+        """The names of the planes that it predicts."""
+        return getattr(method_named(self.method), "PLANES", ("probability",))
+
     @cached_property
     def digest(self) -> str:
         """The SHA-256 of everything that decides the model's output."""
@@ -82,8 +91,11 @@ class Model:
 
     def predict_grid(self, image: GridImage, *, exact: bool = False) -> Floats:
         """The vessel probabilities of an image that is already on the working grid."""
+        return self.predict_planes(image, exact=exact).planes["probability"]
+
+    def predict_planes(self, image: GridImage, *, exact: bool = False) -> Prediction:
+        """All that the model says of an image on the working grid."""
         if exact not in self._predictors:
-            keep_heap()
             method = method_named(self.method)
             self._predictors[exact] = method.predictor(self.fitted, self.settings, exact)
         return self._predictors[exact](image)

@@ -7,12 +7,12 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Floats
+from retina_dask.basics.arrays import Floats
 from retina_dask.features.jet import jet_features, jet_names
 from retina_dask.features.salem import image_moments
 from retina_dask.imaging.grid import GridImage
 from retina_dask.methods.classifier import Classifier, VoteSettings, check_names, kept_names, learn
-from retina_dask.methods.protocol import Corpus, Count, Example, Fitted, Predictor
+from retina_dask.methods.protocol import Corpus, Count, Example, Fitted, Predictor, vessels_only
 
 Scale = Annotated[float, msgspec.Meta(ge=0.3, le=64)]
 
@@ -53,7 +53,7 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
             probability[image.fov] = classify(features(image, settings, classify.names), exact)
         return probability
 
-    return predict
+    return vessels_only(predict)
 
 
 def features(image: GridImage, settings: Settings, names: Sequence[str]) -> Floats:

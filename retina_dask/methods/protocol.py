@@ -1,13 +1,13 @@
 """What a method is given to learn from, and what it must provide."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Protocol, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Array, Bytes, Floats, Mask
+from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
 from retina_dask.imaging.grid import Field, GridImage, place, to_grid
 
 T = TypeVar("T")
@@ -89,7 +89,20 @@ class Fitted:
     threshold: float = 0.5
 
 
-Predictor: TypeAlias = Callable[[GridImage], Floats]
+@dataclass(frozen=True)
+class Prediction:
+    """Named planes on the working grid, `probability` among them, and numbers for the table."""
+
+    planes: Mapping[str, Array]
+    values: Mapping[str, float] = field(default_factory=dict)
+
+
+Predictor: TypeAlias = Callable[[GridImage], Prediction]
+
+
+def vessels_only(predict: Callable[[GridImage], Floats]) -> Predictor:
+    """The predictor of a method that gives a vessel probability and nothing else."""
+    return lambda image: Prediction({"probability": predict(image)})
 
 
 class Method(Protocol):

@@ -7,7 +7,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from retina_dask.arrays import Floats
+from retina_dask.basics.arrays import Floats
 from retina_dask.features.salem import FEATURES, image_moments, salem_features
 from retina_dask.imaging.cleanup import remove_small_segments
 from retina_dask.imaging.grid import GridImage
@@ -15,7 +15,15 @@ from retina_dask.imaging.levels import to_levels
 from retina_dask.knn.selection import Selection
 from retina_dask.knn.table import VoteTable
 from retina_dask.knn.tree import ExactVote
-from retina_dask.methods.protocol import Corpus, Count, Example, Fitted, Parameters, Predictor
+from retina_dask.methods.protocol import (
+    Corpus,
+    Count,
+    Example,
+    Fitted,
+    Parameters,
+    Predictor,
+    vessels_only,
+)
 from retina_dask.methods.selecting import mute_unselected
 
 Scale = Annotated[float, msgspec.Meta(ge=0.3, le=64)]
@@ -79,7 +87,7 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
         opened = remove_small_segments(to_levels(probability), settings.min_segment)
         return np.divide(opened, 255, out=probability, dtype=np.float32)
 
-    return predict
+    return vessels_only(predict)
 
 
 def _features(image: GridImage, settings: Settings) -> tuple[Floats, Floats, Floats]:

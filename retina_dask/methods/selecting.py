@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from retina_dask.arrays import Array
+from retina_dask.basics.arrays import Array
 from retina_dask.knn.selection import Ranking, Selection, forward_selection
 from retina_dask.methods.protocol import Corpus, Samples
 

@@ -5,14 +5,14 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from retina_dask.arrays import Floats
-from retina_dask.errors import UsageError
+from retina_dask.basics.arrays import Floats
+from retina_dask.basics.errors import UsageError
 from retina_dask.features.primitives import Geometry, find_primitives
 from retina_dask.features.region_features import PIXEL_FEATURES, pixel_features
 from retina_dask.features.set_features import SET_FEATURES, set_features
 from retina_dask.imaging.grid import GridImage
 from retina_dask.methods.classifier import Classifier, VoteSettings, check_names, kept_names, learn
-from retina_dask.methods.protocol import Corpus, Count, Example, Fitted, Predictor
+from retina_dask.methods.protocol import Corpus, Count, Example, Fitted, Predictor, vessels_only
 
 Preset: TypeAlias = Literal["utrecht", "hoover", "all"]
 
@@ -95,7 +95,7 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
             probability[image.fov] = classify_pixels(rows, exact)
         return probability
 
-    return predict
+    return vessels_only(predict)
 
 
 def _labelled_sets(example: Example, settings: Settings) -> tuple[Floats, Floats]:

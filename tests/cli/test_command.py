@@ -9,8 +9,8 @@ import pytest
 import retina_dask as rd
 from retina_dask.cli.arguments import JOB_OPTIONS, parser
 from retina_dask.cli.main import main
-from retina_dask.io import config
-from tests.runs import column
+from retina_dask.inputs import config
+from tests.running import column
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_a_wrong_call_is_one_line_with_cause_and_remedy(call, tmp_path, line, ca
 
 
 def test_a_missing_extra_names_the_command_that_installs_it(call, monkeypatch):
-    monkeypatch.setattr("retina_dask.errors.find_spec", lambda name: None)
+    monkeypatch.setattr("retina_dask.basics.errors.find_spec", lambda name: None)
     assert "retina-dask[cluster]" in call("segment photos -o s --cluster slurm")[2]
     assert "retina-dask[s3]" in call("status s3://bucket/store")[2]
 

@@ -9,7 +9,7 @@ from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.pairing import Named, pair
 from retina_dask.evaluation.scores import scores, sensitivity_at
 from retina_dask.evaluation.summary import Evaluation
-from retina_dask.reporting.roc import plot_roc
+from retina_dask.views.roc import plot_roc
 
 
 def judged(seed):

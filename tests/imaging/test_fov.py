@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import skimage.data
 
-from retina_dask.errors import ImageError
+from retina_dask.basics.errors import ImageError
+from retina_dask.decoding.photographs import decode_mask, decode_photograph, read_bytes
 from retina_dask.imaging.circle import consensus_circle
 from retina_dask.imaging.fov import field_from_mask, find_field
 from retina_dask.imaging.simulate import draw_fundus
-from retina_dask.io.decoding import decode_mask, decode_photograph, read_bytes
-from retina_dask.io.listing import list_inputs
+from retina_dask.inputs.listing import list_inputs
 
 RGB, _, FOV = draw_fundus(2, 500)
 DIAMETER = 2 * math.sqrt(FOV.sum() / math.pi)

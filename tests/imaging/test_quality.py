@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 import skimage.data
 
+from retina_dask.decoding.photographs import decode_photograph, read_bytes
 from retina_dask.imaging.columns import QUALITY_COLUMNS, QUALITY_FLAGS
 from retina_dask.imaging.fov import field_from_mask, find_field
 from retina_dask.imaging.grid import place, to_grid
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.imaging.quality import assess
 from retina_dask.imaging.simulate import draw_fundus
-from retina_dask.io.decoding import decode_photograph, read_bytes
 
 REAL = cv2.resize(skimage.data.retina(), (560, 560), interpolation=cv2.INTER_AREA)
 DRAWN = draw_fundus(3, 560)[0]

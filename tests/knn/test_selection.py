@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from retina_dask.errors import UsageError
+from retina_dask.basics.errors import UsageError
 from retina_dask.knn.selection import Ranking, Selection, forward_selection
 
 

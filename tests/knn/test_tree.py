@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from retina_dask.errors import UsageError
+from retina_dask.basics.errors import UsageError
 from retina_dask.knn.tree import ExactVote
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import retina_dask
 from tests.measures.shapes import length, line, placed, sine, stroke
-from tests.reporting.archive import write_manifest
+from tests.views.archive import write_manifest
 
 WAVE = sine(0.04, 0.25, 3)
 

@@ -7,19 +7,19 @@ import pytest
 from PIL import Image
 
 import retina_dask
-from retina_dask.engine.corpus import open_corpus
-from retina_dask.errors import UsageError
+from retina_dask.basics.errors import UsageError
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import scores
 from retina_dask.imaging.fov import find_field
 from retina_dask.imaging.grid import GridImage, place, to_grid
 from retina_dask.imaging.levels import to_levels
 from retina_dask.imaging.simulate import draw_fundus
-from retina_dask.io.model_file import BUNDLED
 from retina_dask.knn.metric import embed
-from retina_dask.methods import cascade
-from retina_dask.methods.cascade_stages import Passage
-from retina_dask.methods.cascade_views import widen_thin
+from retina_dask.methods.cascade import method as cascade
+from retina_dask.methods.cascade.stages import Passage
+from retina_dask.methods.cascade.views import widen_thin
+from retina_dask.methods.model_file import BUNDLED
+from retina_dask.runs.corpus import open_corpus
 from tests.methods.drawn_set import DIAMETER, read_drawn, write_drawn_set
 
 QUICK = {

@@ -5,18 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from retina_dask.engine.clusters import local_cluster
-from retina_dask.engine.corpus import open_corpus
-from retina_dask.engine.training import train
-from retina_dask.errors import UsageError
+from retina_dask.basics.errors import UsageError
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import auc, decision_scores
+from retina_dask.experiments.scoring import count_example
 from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.levels import to_levels
-from retina_dask.io.model_file import load_model
 from retina_dask.knn.selection import Ranking
 from retina_dask.methods import staal
-from retina_dask.reporting.experiments.scoring import count_example
+from retina_dask.methods.model_file import load_model
+from retina_dask.parallel.clusters import local_cluster
+from retina_dask.runs.corpus import open_corpus
+from retina_dask.verbs.train import train
 from tests.methods.drawn_set import DIAMETER, read_drawn, write_drawn_set
 
 SMALL = {"diameter": DIAMETER, "k": 15}

@@ -7,16 +7,16 @@ from PIL import Image
 from scipy import ndimage
 
 from benchmarks.plain_salem import PlainSalem
-from retina_dask.engine.training import train
+from retina_dask.decoding.photographs import decode_mask, read_bytes
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import auc, scores
 from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.levels import to_levels
 from retina_dask.imaging.simulate import draw_fundus
-from retina_dask.io.decoding import decode_mask, read_bytes
-from retina_dask.io.listing import list_labelled
-from retina_dask.io.model_file import load_model
+from retina_dask.inputs.listing import list_labelled
 from retina_dask.methods.model import Model
+from retina_dask.methods.model_file import load_model
+from retina_dask.verbs.train import train
 
 
 def test_the_bundled_model_finds_drawn_vessels_and_not_the_rim():

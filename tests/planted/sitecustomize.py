@@ -11,7 +11,7 @@ import signal
 import time
 from pathlib import Path
 
-from retina_dask.io import sources
+from retina_dask.decoding import sources
 
 _read_bytes = sources.read_bytes
 

@@ -1,0 +1,1 @@
+"""What every layer shares: array types, errors, column declarations, paths and whole files."""

@@ -1,0 +1,76 @@
+"""Local paths and fsspec URLs, and names that are not UTF-8."""
+
+import os
+import posixpath
+import re
+from typing import TYPE_CHECKING
+
+from retina_dask.basics.errors import UsageError, require
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+_URL = re.compile(r"([A-Za-z][\w+.-]*::)*[A-Za-z][\w+.-]+://")
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+# A backslash that would read as an escape is itself escaped.
+_NEEDS_ESCAPE = re.compile("[\udc80-\udcff]|\\\\(?=x(?:[89a-f][0-9a-f]|5c))")
+_ESCAPE = re.compile(r"\\x([89a-f][0-9a-f]|5c)")
+
+
+def is_url(location: str) -> bool:
+    """Whether this names a protocol. Anything else is a local path, whatever signs it holds."""
+    return _URL.match(location) is not None
+
+
+def absolute(path_or_url: str | os.PathLike[str]) -> str:
+    """A location that means the same from any working folder, as valid UTF-8 text."""
+    location = os.fspath(path_or_url).removeprefix("file://")
+    if is_url(location):
+        return location if location.endswith("://") else location.rstrip("/")
+    return escape(os.path.abspath(os.path.expanduser(local_path(location))))
+
+
+def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
+    """The file system that holds `url`, and the path within it."""
+    import fsspec
+
+    url = absolute(url)
+    if not is_url(url):
+        return fsspec.filesystem("file"), local_path(url)
+    if "s3://" in url:
+        require("s3fs", "s3")
+    try:
+        fs, path = fsspec.url_to_fs(url)
+    except (ImportError, ValueError) as error:
+        raise UsageError(
+            f"cannot open {url} ({error}); give a path, or a URL that fsspec knows"
+        ) from error
+    return fs, path
+
+
+def escape(name: str) -> str:
+    r"""A file name as valid text: a byte that is not UTF-8 becomes `\xe9`."""
+    return _NEEDS_ESCAPE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
+
+
+def local_path(location: str) -> str:
+    """The path that the system opens: the inverse of `escape`."""
+    if _RAW_BYTE.search(location):
+        return location
+    return _ESCAPE.sub(lambda found: os.fsdecode(bytes.fromhex(found[1])), location)
+
+
+def join(folder: str, relative: str) -> str:
+    """The location of `relative`, which may hold `..`, below an absolute folder."""
+    if not is_url(folder):
+        return posixpath.normpath(posixpath.join(folder, relative))
+    # In a chain such as `zip://photos::s3://bucket/a.zip`, the first path is the innermost.
+    protocol, _, rest = folder.partition("://")
+    path, chain, outer = rest.partition("::")
+    path = posixpath.normpath(posixpath.join(path, relative))
+    return f"{protocol}://{'' if path == '.' else path}{chain}{outer}"
+
+
+def parent(location: str) -> str:
+    """The folder that holds an absolute location."""
+    return join(location, "..")

@@ -1,0 +1,25 @@
+"""The version of the store and model formats, and of the software that wrote them."""
+
+import platform
+from importlib import metadata
+
+from retina_dask.basics.errors import UsageError
+
+FORMAT_VERSION = 1
+
+_RECORDED = ("retina-dask", "numpy", "numba", "opencv-python-headless", "pillow", "zarr", "dask")
+
+
+def check_format(version: int, what: str) -> None:
+    """Refuse a format that a later release wrote."""
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{what} has format version {version}, newer than the {FORMAT_VERSION} that this "
+            "release reads; upgrade retina-dask"
+        )
+
+
+def software_versions() -> dict[str, str]:
+    """The versions of everything that can touch a result."""
+    packages = {name: metadata.version(name) for name in _RECORDED}
+    return packages | {"python": platform.python_version()}

@@ -1,0 +1,1 @@
+"""Dask DataFrame jobs over the table."""

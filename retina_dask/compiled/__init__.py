@@ -1,0 +1,1 @@
+"""The kernel decorator, its cache, and vector lanes."""

@@ -1,0 +1,125 @@
+"""Reading everything that one row of the table points to. This runs in the decoding process."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from retina_dask.basics.arrays import Array, Mask
+from retina_dask.basics.columns import Row
+from retina_dask.basics.errors import ImageError
+from retina_dask.decoding.photographs import (
+    Photograph,
+    decode_mask,
+    decode_photograph,
+    load_mask,
+    read_bytes,
+)
+
+R = TypeVar("R")
+
+# Seconds to wait before each further try at a read that failed.
+RETRY_PAUSES = (0.2, 1.0, 3.0)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One image's files. `given` holds facts that its manifest states, such as the pixel size.
+
+    `in_cube` is the cube's URL and the image's row in it, if the pixels come from one.
+    """
+
+    path: str
+    fov: str | None = None
+    label: str | None = None
+    given: Row = field(default_factory=dict)
+    in_cube: tuple[str, Row] | None = None
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A photograph with its masks, all at the size at which it was decoded."""
+
+    photograph: Photograph
+    checksum: str
+    fov: Mask | None
+    label: Mask | None
+
+
+def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] = ()) -> Decoded:
+    """Decode a photograph, reduced if that is quicker and leaves it `long_side` pixels."""
+    data = _patiently(read_bytes, source.path)
+    photograph = _binned(decode_photograph(data, long_side, dicom_tags), long_side)
+    shape = (photograph.height, photograph.width)
+    fov, label = (
+        _reduce(_patiently(load_mask, url, shape, source.path), photograph) if url else None
+        for url in (source.fov, source.label)
+    )
+    return Decoded(photograph, checksum(data), fov, label)
+
+
+def read_vessel_mask(source: Source) -> tuple[Mask, Mask | None, str]:
+    """A vessel mask made elsewhere, its FOV if one is given, and the file's checksum."""
+    data = _patiently(read_bytes, source.path)
+    mask = decode_mask(data)
+    fov = _patiently(load_mask, source.fov, mask.shape, source.path) if source.fov else None
+    return mask, fov, checksum(data)
+
+
+def checksum(data: bytes) -> str:
+    """How stores and models know a file by its content."""
+    return hashlib.sha256(data).hexdigest()
+
+
+def file_checksum(url: str) -> str | None:
+    """The checksum of a file, or None if it cannot be read."""
+    try:
+        return checksum(_patiently(read_bytes, url))
+    except ImageError:
+        return None
+
+
+def _patiently(read: Callable[..., R], url: str, *arguments: Any) -> R:
+    """Read a file, trying again after errors that may pass."""
+    pauses = list(RETRY_PAUSES)
+    while True:
+        try:
+            return read(url, *arguments)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise ImageError(f"file not found: {url}") from error
+        except OSError as error:
+            if not pauses or isinstance(error, PermissionError | IsADirectoryError):
+                raise ImageError(
+                    f"file cannot be read: {url}, {error.strerror or error}"
+                ) from error
+            time.sleep(pauses.pop(0))
+
+
+def _binned(photograph: Photograph, long_side: int) -> Photograph:
+    """Average blocks of a large photograph here, so that a worker's memory does not grow with it.
+
+    Twice `long_side` is kept, which leaves the resampling to the grid as sharp as before.
+    """
+    step = max(photograph.rgb.shape) // (2 * long_side)
+    if step < 2 or step > min(photograph.rgb.shape[:2]):
+        return photograph
+    import cv2
+
+    rows, columns = (size // step for size in photograph.rgb.shape[:2])
+    whole = photograph.rgb[: rows * step, : columns * step]
+    rgb: Array = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+    return replace(photograph, rgb=rgb, reduction=photograph.reduction * step)
+
+
+def _reduce(mask: Mask, photograph: Photograph) -> Mask:
+    """Sample a full-size mask at the decoded pixels' centres, which keeps widths unbiased."""
+    step = photograph.reduction
+    if step == 1:
+        return mask
+    for axis, origin in enumerate(photograph.origin):
+        centres = np.arange(photograph.rgb.shape[axis]) * step + origin + step // 2
+        mask = mask.take(centres, axis=axis, mode="clip")
+    return mask

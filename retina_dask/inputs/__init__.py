@@ -1,0 +1,1 @@
+"""Folders, manifests, data sets and name patterns, to a table of files."""

@@ -1,1 +1,0 @@
-"""Decoding, manifests, data sets, the store, model files and export."""

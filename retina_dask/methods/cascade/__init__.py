@@ -1,0 +1,1 @@
+"""Hand-made filters and kNN votes in learned metrics, stage after stage."""

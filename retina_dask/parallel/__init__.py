@@ -1,0 +1,1 @@
+"""Clusters, the window of futures, guarded children and the dashboard page."""

@@ -1,0 +1,177 @@
+"""Where the work runs: the user's client, a named scheduler, batch jobs or a local cluster."""
+
+import logging
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from retina_dask.basics.errors import UsageError, require
+from retina_dask.inputs.cluster_config import Jobs
+from retina_dask.parallel.workers import active_client, say, worker_count
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+T = TypeVar("T")
+
+LOOPBACK = "127.0.0.1"
+# Dask takes any free port on the same address if this one is taken.
+DASHBOARD = f"{LOOPBACK}:8787"
+_WORKER_MEMORY = 2**30
+_WORTH_A_CLUSTER = 16_000
+
+# A lost worker's tasks come back to the driver at once, which knows how to run them safely.
+DASK_SETTINGS = {"distributed.scheduler.allowed-failures": 0}
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A cluster elsewhere: a running `scheduler`, or batch `jobs` to submit."""
+
+    scheduler: str | None = None
+    jobs: Jobs | None = None
+
+
+def remote_cluster(
+    scheduler: str | None, cluster: str | Mapping[str, Any] | Jobs | None
+) -> Remote | None:
+    """Check a verb's `scheduler` and `cluster` arguments."""
+    if scheduler and cluster:
+        raise UsageError("both a scheduler and a cluster were given; give one of them")
+    if not cluster:
+        return Remote(scheduler) if scheduler else None
+    try:
+        jobs = msgspec.convert({"kind": cluster} if isinstance(cluster, str) else cluster, Jobs)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"wrong cluster setting: {error}; see `retina-dask segment -h`") from error
+    require("dask_jobqueue", "cluster")
+    from retina_dask.parallel.jobs import check_jobs
+
+    check_jobs(jobs)
+    return Remote(jobs=jobs)
+
+
+@contextmanager
+def connect(
+    workers: int | None, local: bool, remote: Remote | None = None, progress: bool = False
+) -> Iterator["Client | None"]:
+    """The client to use: on `remote`, else the active one, else a new one here if `local`."""
+    with ExitStack() as stack:
+        client = active_client()
+        if remote and remote.jobs:
+            from retina_dask.parallel.jobs import job_cluster
+
+            client = stack.enter_context(job_cluster(remote.jobs, progress))
+        elif remote and remote.scheduler:
+            client = stack.enter_context(_join(remote.scheduler))
+        elif client is None and local:
+            client = stack.enter_context(local_cluster(workers))
+        if client is not None:
+            say(f"Dashboard: {client.dashboard_link}", progress)
+        yield client
+
+
+@contextmanager
+def reading(images: int, workers: int | None, progress: bool) -> Iterator[None]:
+    """Make a local cluster the active one, if this many stored images are worth starting it.
+
+    Threads start at once, but Zarr reads on one of them, so they do not scale to many cores.
+    """
+    cores = worker_count(workers)
+    worthwhile = cores > 1 and images * cores > _WORTH_A_CLUSTER
+    with connect(workers, True, progress=progress) if worthwhile else nullcontext():
+        yield
+
+
+@contextmanager
+def local_cluster(workers: int | None = None) -> Iterator["Client"]:
+    """A Dask client on one process for each core of this machine, to use in a `with` block.
+
+    Every port is on loopback, and TLS keeps the machine's other users from running code on it.
+    """
+    import dask
+    from dask.system import CPU_COUNT
+    from distributed import Client, LocalCluster
+    from distributed.system import MEMORY_LIMIT
+
+    fitting = max(1, min(CPU_COUNT, MEMORY_LIMIT // _WORKER_MEMORY))
+    with (
+        dask.config.set(DASK_SETTINGS),
+        quiet_dask(),
+        _main_is_not_rerun(),
+        _deaf_to_interrupts(
+            LocalCluster,
+            n_workers=worker_count(fitting if workers is None else workers),
+            threads_per_worker=1,
+            memory_limit=0,  # Tasks leave nothing to spill, so a paused worker would never resume.
+            host=LOOPBACK,
+            security=True,
+            dashboard_address=DASHBOARD,
+            worker_dashboard_address=f"{LOOPBACK}:0",
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def quiet_dask() -> Iterator[None]:
+    """Silence Dask's account of lost workers and closed connections, which the run handles."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "bokeh")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+@contextmanager
+def _main_is_not_rerun() -> Iterator[None]:
+    """New workers would run the user's script again unless it has a `__main__` guard."""
+    main: Any = sys.modules["__main__"]
+    before = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)  # A name that multiprocessing does not import.
+    try:
+        yield
+    finally:
+        main.__spec__ = before
+
+
+def _deaf_to_interrupts(make: Callable[..., T], **options: Any) -> T:
+    """Start a cluster whose workers inherit blocked signals, and are stopped by the driver.
+
+    Ctrl-C reaches the whole process group, and each worker would answer it with a traceback.
+    """
+    if sys.platform == "win32":
+        return make(**options)
+    resource_tracker.ensure_running()  # Starting it later would unblock the signals.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        return make(**options)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _join(address: str) -> "Client":
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError, TypeError) as error:
+        raise UsageError(
+            f"cannot reach a Dask scheduler at {address}; check that it runs, and its TLS settings"
+        ) from error

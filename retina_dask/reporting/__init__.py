@@ -1,1 +1,0 @@
-"""From a finished store to figures and HTML."""

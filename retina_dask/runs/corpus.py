@@ -1,0 +1,164 @@
+"""Labelled images spread over workers, with dask-ml selecting and standardising samples."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from retina_dask.basics.arrays import Array, Floats
+from retina_dask.basics.errors import ImageError, UsageError
+from retina_dask.decoding.sources import Source, file_checksum
+from retina_dask.imaging.grid import Field
+from retina_dask.methods.protocol import Example, Samples
+from retina_dask.parallel.clusters import connect
+from retina_dask.parallel.workers import map_in_order, one_thread_each, say, worker_count
+from retina_dask.runs.inputs import Inputs, as_list, labelled_sources
+from retina_dask.stages.preparation import decode
+from retina_dask.store.reader import Store
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Examples keep this many times the working diameter, so that augmentation can enlarge them.
+_HEADROOM = 2
+# A feature that varies less than this share of its mean is constant, and is left unscaled.
+_LEAST_SPREAD = 1e-6
+# Fewer images than this are done before a cluster would have started.
+_FEW_EXAMPLES = 8
+
+
+@dataclass(frozen=True)
+class _Member:
+    index: int
+    origin: int
+    source: Source
+    diameter: int
+
+    def load(self) -> Example:
+        if self.source.in_cube:
+            url, row = self.source.in_cube
+            cube = Store.open(url)
+            rgb, fov, label = (cube.read_map(n, row) for n in ("rgb", "fov", "label"))
+            middle = (len(fov) - 1) / 2
+            field = Field(fov > 0, middle, middle, float(cube.info.settings.diameter))
+            return Example(self.index, self.origin, rgb, field, label >= 128)
+        try:
+            decoded, field = decode(self.source, _HEADROOM * self.diameter, operator.call)
+        except ImageError as error:
+            raise UsageError(
+                f"cannot train on {self.source.path} ({error}); mend it or leave it out"
+            ) from error
+        assert decoded.label is not None
+        return Example(self.index, self.origin, decoded.photograph.rgb, field, decoded.label)
+
+    def checksum(self) -> str:
+        known = self.source.in_cube[1]["checksum"] if self.source.in_cube else None
+        return str(known or file_checksum(self.source.path))
+
+
+@dataclass(frozen=True)
+class DaskCorpus:
+    """The `Corpus` that training hands to a method."""
+
+    members: Sequence[_Member]
+    client: "Client | None"
+    workers: int | None
+    progress: bool
+
+    @property
+    def sources(self) -> Mapping[int, int]:
+        return {member.index: member.origin for member in self.members}
+
+    @property
+    def paths(self) -> Mapping[int, str]:
+        """The photograph behind each example, by its index."""
+        return {member.index: member.source.path for member in self.members}
+
+    def checksums(self) -> tuple[str, ...]:
+        """The content hash of each photograph."""
+        return tuple(self._spread(_Member.checksum, self.members, "checksum"))
+
+    def subset(self, indices: Iterable[int]) -> "DaskCorpus":
+        chosen = set(indices)
+        return replace(self, members=[m for m in self.members if m.index in chosen])
+
+    def map(self, function: Callable[[Example], R]) -> list[R]:
+        return self._spread(lambda member: function(member.load()), self.members, "features")
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        return self._spread(function, items, "fit")
+
+    def draw(
+        self, extract: Callable[[Example], tuple[Floats, Array]], per_image: int | None, seed: int
+    ) -> Samples:
+        import dask
+        import dask.array as da
+        from dask_ml.preprocessing import StandardScaler
+
+        drawn = self.map(partial(_select, extract, per_image, seed))
+        counts = [len(labels) for _, labels in drawn]
+        if not sum(counts):
+            raise UsageError("the training images hold nothing to learn from; check their masks")
+        # One chunk for each image and float64 sums: the fit then depends on the data alone.
+        chunks = [da.from_array(rows, chunks=-1, name=False) for rows, _ in drawn if len(rows)]
+        rows = da.concatenate(chunks).astype(np.float64)
+        # The rows are here already; sending them back out would cost more than the sums do.
+        with dask.config.set(scheduler="threads", num_workers=worker_count(self.workers)):
+            scaler = StandardScaler().fit(rows)
+            varies = scaler.scale_ > _LEAST_SPREAD * np.maximum(np.abs(scaler.mean_), _LEAST_SPREAD)
+            scaler.scale_ = np.where(varies, scaler.scale_, 1.0)
+            features = scaler.transform(rows).astype(np.float32).compute()
+        return Samples(
+            features,
+            np.concatenate([labels for _, labels in drawn]),
+            np.repeat([member.index for member in self.members], counts),
+            scaler.mean_.astype(np.float32),
+            scaler.scale_.astype(np.float32),
+        )
+
+    def _spread(self, function: Callable[[Any], R], items: Iterable[Any], stage: str) -> list[R]:
+        return map_in_order(function, list(items), stage, self.progress, self.workers, self.client)
+
+
+def _select(
+    extract: Callable[[Example], tuple[Floats, Array]],
+    per_image: int | None,
+    seed: int,
+    example: Example,
+) -> tuple[Floats, Array]:
+    """A uniform sample of one image's rows. One chunk makes it the same on any cluster."""
+    import dask.array as da
+    from dask_ml.model_selection import ShuffleSplit
+
+    features, labels = extract(example)
+    if per_image is None or per_image >= len(labels):
+        return features, labels
+    state = int(np.random.SeedSequence([seed, example.index]).generate_state(1)[0])
+    share = (per_image - 0.5) / len(labels)  # dask-ml takes a share and rounds it up.
+    splitter = ShuffleSplit(1, test_size=share, random_state=state)
+    _, chosen = next(splitter.split(da.empty((len(labels), 1), chunks=-1)))
+    rows = np.sort(chosen.compute(scheduler="synchronous"))
+    return features[rows], labels[rows]
+
+
+@contextmanager
+def open_corpus(
+    datasets: Inputs, diameter: int, workers: int | None = None, progress: bool = False
+) -> Iterator[DaskCorpus]:
+    """The labelled images of data sets, manifests or cubes, on the active or a local cluster."""
+    members: list[_Member] = []
+    for origin, dataset in enumerate(as_list(datasets)):
+        sources, unpaired = labelled_sources(dataset, diameter, progress)
+        for name in unpaired:
+            say(f"Left out, with no pair: {name}", progress)
+        members += [_Member(len(members) + n, origin, s, diameter) for n, s in enumerate(sources)]
+    local = worker_count(workers) > 1 and len(members) > (1 if workers else _FEW_EXAMPLES)
+    with connect(workers, local, progress=progress) as client, one_thread_each():
+        yield DaskCorpus(members, client, workers, progress)

@@ -1,0 +1,148 @@
+"""The `evaluate` verb."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from retina_dask.basics.arrays import Array
+from retina_dask.basics.errors import ImageError, UsageError
+from retina_dask.basics.files import Location
+from retina_dask.decoding.photographs import load_mask
+from retina_dask.evaluation.counts import count_levels
+from retina_dask.evaluation.pairing import Named, pair
+from retina_dask.evaluation.summary import Evaluation, some_of
+from retina_dask.inputs.listing import list_labelled
+from retina_dask.parallel.clusters import reading
+from retina_dask.parallel.workers import progress_bar, run_tasks
+from retina_dask.store import maps
+from retina_dask.store.reader import Store
+from retina_dask.store.schema import OK
+
+
+class Pair(NamedTuple):
+    """A store's row, and the data set's row for the same photograph."""
+
+    result: Mapping[str, Any]
+    files: Mapping[str, Any]
+
+
+def evaluate(
+    store: Location | Store,
+    dataset: Location,
+    *,
+    allow_training_images: bool = False,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Evaluation:
+    """Score a store against the labels of a data set folder or a manifest.
+
+    The maps are those that `export` writes, at the labels' own resolution. Pixels count inside
+    the data set's FOV mask, or else the store's. Images that failed, are pending or have no pair
+    are named and left out. The model's own training images are refused unless allowed.
+    """
+    store = Store.open(store, "segment", "measure")
+    pairs, unpaired_results, unpaired_files = pair_up(store, os.fspath(dataset))
+    scored = score_pairs(
+        store,
+        pairs,
+        allow_training_images=allow_training_images,
+        workers=workers,
+        progress=progress,
+    )
+    return replace(scored, unpaired_results=unpaired_results, unpaired_files=unpaired_files)
+
+
+def score_pairs(
+    store: Store,
+    pairs: Sequence[Pair],
+    *,
+    allow_training_images: bool = False,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Evaluation:
+    """`evaluate` for some of the pairs that `pair_up` gives."""
+    ready = [one for one in pairs if one.result["status"] == OK]
+    not_scored = {
+        row["id"]: ": ".join(filter(None, (row["status"], row["reason"])))
+        for row, _ in pairs
+        if row["status"] != OK
+    }
+    trained_on = set(store.info.model.trained_on if store.info.model else ())
+    seen = tuple(row["id"] for row, _ in ready if row["checksum"] in trained_on)
+    if seen and not allow_training_images:
+        raise UsageError(
+            f"the model was trained on {len(seen)} of these images ({some_of(seen, 3)}); "
+            "score other images, or pass --allow-training-images"
+        )
+
+    counted: dict[str, list[Array]] = {}
+    with (
+        reading(len(ready), workers, progress),
+        progress_bar(len(ready), "evaluate", progress) as bar,
+    ):
+        for one, outcome in run_tasks(partial(_count, store), ready, "evaluate", workers=workers):
+            if isinstance(outcome, str):
+                not_scored[one.result["id"]] = outcome
+            else:
+                counted[one.result["id"]] = outcome
+            bar.update()
+    ids = [row["id"] for row, _ in pairs]
+    not_scored = {id_: not_scored[id_] for id_ in ids if id_ in not_scored}
+    if not counted:
+        reasons = some_of((f"{id_} ({why})" for id_, why in not_scored.items()), 3)
+        raise UsageError(f"no image could be scored: {reasons}; mend these, or finish the run")
+    return Evaluation(
+        image_counts={id_: counted[id_][0] for id_ in ids if id_ in counted},
+        threshold=maps.threshold_of(store),
+        soft=store.info.kind == "segment" and maps.has_probabilities(store),
+        observer_counts={id_: counts[1] for id_, counts in counted.items() if len(counts) > 1},
+        not_scored=not_scored,
+        training_images=seen,
+    )
+
+
+def pair_up(store: Store, dataset: str) -> tuple[list[Pair], tuple[str, ...], tuple[str, ...]]:
+    """The pairs in the store's order, then what is left over in the store and in the data set."""
+    listing = list_labelled(dataset)
+    labelled = listing.table.select(["id", "path", "fov", "label", "second_label"]).to_pylist()
+    table = store.table.read(["id", "path", "status", "reason", "checksum", *maps.ROW_COLUMNS])
+    results = list(map(Named, table["id"].to_pylist(), table["path"].to_pylist()))
+    found = pair(results, [Named(row["id"], row["path"]) for row in labelled])
+    if not found:
+        raise UsageError(
+            f"no image in the store ({some_of((image.id for image in results), 2)}) pairs with one "
+            f"in {dataset} ({some_of((row['id'] for row in labelled), 2)}); "
+            "give the data set that was segmented"
+        )
+    rows, used = table.take(list(found)).to_pylist(), set(found.values())
+    return (
+        [Pair(row, labelled[index]) for row, index in zip(rows, found.values(), strict=True)],
+        tuple(image.id for index, image in enumerate(results) if index not in found),
+        (*listing.unpaired, *(row["id"] for n, row in enumerate(labelled) if n not in used)),
+    )
+
+
+def _count(store: Store, one: Pair) -> list[Array] | str:
+    """The level counts of the map and of any second observer, or why there are none."""
+    row, files = one
+    load = partial(load_mask, shape=(row["height"], row["width"]), photograph_url=row["path"])
+    try:
+        label, fov, second = (
+            load(files[name]) if files[name] else None for name in ("label", "fov", "second_label")
+        )
+    except ImageError as error:
+        return str(error)
+    except OSError as error:
+        return f"label or mask cannot be read: {error}"
+    assert label is not None
+    fov = maps.stored_fov(store, row) if fov is None else fov
+    if not fov.any():
+        return f"empty field of view: {files['fov']}"
+    judged = [maps.vessel_levels(store, row)]
+    if second is not None:
+        judged.append(second * np.uint8(255))
+    return [count_levels(levels, label, fov) for levels in judged]

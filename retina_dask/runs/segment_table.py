@@ -1,0 +1,79 @@
+"""The table of vessel segments, measured afresh from a store's masks."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retina_dask.basics.files import Location
+from retina_dask.cohort.table_export import dictionary, write_blocks
+from retina_dask.measures.columns import SEGMENT_COLUMNS
+from retina_dask.measures.summary import measure_segments
+from retina_dask.parallel.clusters import reading
+from retina_dask.parallel.workers import progress_bar, run_tasks, stop_if_abandoned
+from retina_dask.stages.recipes import grid_units
+from retina_dask.store import maps
+from retina_dask.store.reader import Store
+from retina_dask.store.schema import (
+    FOV,
+    IDENTITY_COLUMNS,
+    MASK,
+    OK,
+    PROBABILITY,
+    arrow_schema,
+    placement_of,
+)
+
+_COLUMNS = (IDENTITY_COLUMNS[0], *SEGMENT_COLUMNS)
+_SCHEMA = arrow_schema(_COLUMNS)
+_BATCH = 16
+# Rows written together. Parquet keeps a record of each such group in memory until the end.
+_GROUP_ROWS = 100_000
+
+
+def write_segments(
+    store: Store, path: Location, workers: int | None = None, progress: bool = True
+) -> None:
+    """Write one row for each segment of each `ok` image, in the store's order."""
+    write_blocks(_blocks(store, workers, progress), _SCHEMA, dictionary(_SCHEMA, _COLUMNS), path)
+
+
+def _blocks(store: Store, workers: int | None, progress: bool) -> Iterator[pa.Table]:
+    total = pc.equal(store.table.read(["status"])["status"], OK).to_numpy().sum()
+    rows = store.table.rows(["id", "fov_diameter", "pixel_spacing_um", *maps.ROW_COLUMNS], OK)
+    batches = enumerate(iter(lambda: list(islice(rows, _BATCH)), []))
+    early: dict[int, pa.Table] = {}
+    due, group = 0, _SCHEMA.empty_table()
+    with (
+        reading(int(total), workers, progress),
+        progress_bar(int(total), "segments", progress) as bar,
+    ):
+        for (number, batch), table in run_tasks(
+            partial(_measure_batch, store), batches, "segments", workers=workers
+        ):
+            early[number] = table
+            bar.update(len(batch))
+            while due in early:
+                group = pa.concat_tables([group, early.pop(due)])
+                due += 1
+                if group.num_rows >= _GROUP_ROWS:
+                    yield group
+                    group = _SCHEMA.empty_table()
+    yield group
+
+
+def _measure_batch(store: Store, batch: tuple[int, list[dict[str, Any]]]) -> pa.Table:
+    found = []
+    for row in batch[1]:
+        stop_if_abandoned()
+        if store.info.kind == "measure":  # It keeps the share of each pixel that the mask covers.
+            mask = store.read_map(PROBABILITY.name, row)
+        else:
+            mask = store.read_map(MASK.name, row) == 1
+        fov, side = store.read_map(FOV.name, row) == 1, store.info.side
+        segments = measure_segments(mask, fov, *grid_units(row, side), placement_of(row, side))
+        found += [segment | {"id": row["id"]} for segment in segments]
+    return pa.Table.from_pylist(found, _SCHEMA)

@@ -1,0 +1,1 @@
+"""What one task does to one image, declared."""

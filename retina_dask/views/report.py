@@ -1,0 +1,121 @@
+"""The `report` verb: a store as one HTML file that opens offline."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from retina_dask.basics.errors import UsageError
+from retina_dask.basics.files import Location, check_writable, replacing
+from retina_dask.basics.urls import absolute, is_url, local_path
+from retina_dask.cohort.table_export import table_dictionary
+from retina_dask.imaging.columns import QUALITY_COLUMNS, QUALITY_FLAGS
+from retina_dask.measures.columns import MEASURE_COLUMNS
+from retina_dask.parallel.workers import worker_count
+from retina_dask.store.reader import Store
+from retina_dask.store.schema import GEOMETRY_COLUMNS, OK
+from retina_dask.views import gallery, tally, wording
+from retina_dask.views.accuracy import assess_accuracy
+from retina_dask.views.distributions import distribution
+from retina_dask.views.pictures import ERROR_COLOURS
+from retina_dask.views.splits import choose_splits
+
+_QUALITY = (
+    *(column for column in QUALITY_COLUMNS if column.dtype != "string"),
+    *(column for column in GEOMETRY_COLUMNS if column.name == "fov_diameter"),
+)
+
+
+def report(
+    store: Location | Store,
+    output: Location,
+    *,
+    by: str | Sequence[str] | None = None,
+    labels: Location | None = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Path:
+    """Write a self-contained HTML report on a store, finished or not, and return its path.
+
+    The page can be split by the manifest's columns; `by` names columns to offer for certain, and
+    the first is shown at once. Accuracy is scored against the data set `labels`, or else against
+    the labels that came with the images.
+    """
+    store = Store.open(store, "segment", "measure")
+    path = _output_path(output)
+    worker_count(workers)
+    asked = [by] if isinstance(by, str) else list(by or ())
+    facts = _describe(store, asked, workers)
+    facts["accuracy"] = assess_accuracy(store, labels, workers, progress)
+    with replacing(path) as partial:
+        partial.write_text(_template().render(facts), encoding="utf-8")
+    return path
+
+
+def _output_path(output: Location) -> Path:
+    url = absolute(output)
+    if is_url(url):
+        raise UsageError(f"cannot write a report to {url}; give a local path")
+    path = Path(local_path(url))
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"{output} would not open in a browser; end its name in .html")
+    check_writable(path)
+    return path
+
+
+def _describe(store: Store, by: list[str], workers: int | None) -> dict[str, Any]:
+    """All that the page says, accuracy apart."""
+    splits, unsplit = choose_splits(store, by)
+    numeric = [column.name for column in (*_QUALITY, *MEASURE_COLUMNS)]
+    table = store.table.read(["status", "quality_flags", *numeric])
+    ok = tally.has_status(table, OK)
+    values = {name: np.where(ok, table[name].to_numpy(), np.nan) for name in numeric}
+    flags = tally.flag_masks(table)
+    flag_count = sum(flags.values(), np.zeros(len(ok), int))
+    choice = gallery.choose(values, ok, flag_count)
+    quality, measures = (
+        [found for c in columns if (found := distribution(c, values[c.name], splits))]
+        for columns in (_QUALITY, MEASURE_COLUMNS)
+    )
+    return {
+        "name": wording.short_name(store.url),
+        "info": store.info,
+        "written": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        "version": metadata.version("retina-dask"),
+        "counts": tally.count_images(table, flag_count > 0)[0],
+        "group_counts": [tally.count_images(table, flag_count > 0, split) for split in splits],
+        "causes": tally.failure_causes(store),
+        "flags": {flag: int(rows.sum()) for flag, rows in flags.items()},
+        "flag_meanings": QUALITY_FLAGS,
+        "splits": splits,
+        "unsplit": unsplit,
+        "split_at_first": bool(by),
+        "quality": quality,
+        "measures": measures,
+        "choice": choice,
+        "tiles": gallery.draw_tiles(store, choice, workers),
+        "dictionary": table_dictionary(store),
+    }
+
+
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("retina_dask.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {
+        "words": wording.title,
+        "figure": wording.figure,
+        "of": wording.percent,
+        "short": wording.short_name,
+        "commas": "{:,}".format,
+    }
+    pages.globals |= {"gallery": gallery, "error_colours": ERROR_COLOURS}
+    return pages.get_template("report.html")

@@ -1,0 +1,374 @@
+import gzip
+import os
+import zipfile
+from pathlib import Path
+
+import fsspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from retina_dask.basics.errors import UsageError
+from retina_dask.basics.urls import escape, local_path
+from retina_dask.decoding.photographs import read_bytes
+from retina_dask.inputs.listing import list_inputs, list_labelled
+from tests.decoding.forms import dicom, saved
+
+PIXELS = np.zeros((4, 4, 3), np.uint8)
+PNG = saved(PIXELS, "PNG")
+
+
+def make(folder, *names, content=PNG):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def listed(*inputs, **options):
+    return list_inputs([str(one) for one in inputs], **options)
+
+
+def ids(*inputs, **options):
+    return listed(*inputs, **options).table["id"].to_pylist()
+
+
+def test_ids_are_whole_paths_below_the_folder(tmp_path):
+    names = [
+        "007.JPG",
+        "a/x.png",
+        "b/x.png",
+        "b/1.2.3 (left) [2].Tif",
+        "眼底/é.png",
+        ".hidden.png",
+        "a/x.png.gz",
+    ]
+    make(tmp_path, *names)
+    table = listed(tmp_path).table
+    assert table["id"].to_pylist() == sorted(names)
+    assert table["path"].to_pylist() == [f"{tmp_path}/{name}" for name in sorted(names)]
+    assert set(table["file_size"].to_pylist()) == {len(PNG)}
+
+
+def test_content_decides_and_the_rest_is_counted(tmp_path):
+    make(tmp_path, "no-extension", "misnamed.txt", "._litter.png", "Thumbs.db", "@eaDir/a.png")
+    make(tmp_path, "1.2.840.4711", content=dicom(PIXELS))
+    make(tmp_path, "zipped.gz", content=gzip.compress(PNG))
+    make(
+        tmp_path, "junk.jpg", "notes.txt", ".DS_Store", content=b"BMI and P1 notes, of some length"
+    )
+    make(tmp_path, "empty.png", "empty", content=b"")
+    os.mkfifo(tmp_path / "pipe.png")
+    listing = listed(tmp_path)
+    expected = [
+        "1.2.840.4711",
+        "empty.png",
+        "junk.jpg",
+        "misnamed.txt",
+        "no-extension",
+        "zipped.gz",
+    ]
+    assert (listing.table["id"].to_pylist(), listing.skipped) == (expected, 7)
+
+
+def test_links(tmp_path):
+    make(tmp_path, "in/real/a.png", "elsewhere/b.png", "beside.png")
+    links = {"alias": "real", "real/loop": "..", "up": "..", "self": "self", "more": "../elsewhere"}
+    for name, target in (links | {"copy.png": "real/a.png", "gone.png": "nowhere"}).items():
+        (tmp_path / "in" / name).symlink_to(target)
+    listing = listed(tmp_path / "in")
+    assert listing.table["id"].to_pylist() == ["copy.png", "gone.png", "more/b.png", "real/a.png"]
+    assert listing.table["file_size"].to_pylist() == [len(PNG), None, len(PNG), len(PNG)]
+    assert listing.skipped == 4
+
+
+def test_an_unreadable_folder_is_a_row(tmp_path, monkeypatch):
+    make(tmp_path, "a.png", "locked/b.png")
+    scandir = os.scandir
+
+    def refuse(path):  # Permissions would not stop a test that runs as root.
+        if path.endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    assert ids(tmp_path) == ["a.png", "locked"]
+    with pytest.raises(UsageError, match="Permission denied"):
+        ids(tmp_path / "locked")
+
+
+def test_stores_and_excluded_folders_are_not_read(tmp_path):
+    make(tmp_path, "a.png", "old/zarr.json", "old/c/0", "v2/.zgroup", "v2/b.png", "out/c.png")
+    listing = listed(tmp_path, exclude=[str(tmp_path / "out")])
+    assert (listing.table["id"].to_pylist(), listing.skipped) == (["a.png"], 0)
+    assert ids(tmp_path / "**" / "*.png") == ["a.png", "out/c.png"]
+
+
+@pytest.mark.parametrize(
+    "name", ["scans [2024]", "a::b", "100%25", "what?", "#1", "x*y", "~", "a\\xe9"]
+)
+def test_what_exists_is_taken_literally(tmp_path, monkeypatch, name):
+    make(tmp_path, f"{name}/{name}.png", "scans 2/other.png", "whats/other.png")
+    monkeypatch.chdir(tmp_path)
+    for form in (name, f"{name}/{name}.png"):
+        (row,) = listed(form).table.to_pylist()
+        assert local_path(row["id"]) == f"{name}.png"
+        assert read_bytes(row["path"]) == PNG
+
+
+def test_a_name_that_is_not_utf8_still_opens(tmp_path):
+    make(tmp_path, os.fsdecode(b"caf\xe9/\xff.png"))
+    (row,) = listed(tmp_path).table.to_pylist()
+    assert row["id"] == "caf\\xe9/\\xff.png"
+    assert read_bytes(row["path"]) == PNG
+    (tmp_path / "m.csv").write_text(f"path\n{row['id']}\n")
+    assert listed(tmp_path / "m.csv").table["path"].to_pylist() == [row["path"]]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(
+    st.lists(st.sampled_from([b"\\", b"x", b"e9", b"5c", b"\xe9", b"\xc3", b"\xa9"])).map(b"".join)
+)
+def test_escaping_is_reversible(name):
+    text = escape(os.fsdecode(name)).encode().decode()
+    assert os.fsencode(local_path(text)) == name
+
+
+def test_globs(tmp_path):
+    root = tmp_path / "set [1]"
+    make(root, "a.png", "b.jpg", "p1/c.png", "p2/deep/d.png", "q/e.png")
+    assert ids(root / "*.png") == ["a.png"]
+    assert ids(root / "p?") == ["p1/c.png", "p2/deep/d.png"]
+    assert ids(root / "*" / "*.png") == ["p1/c.png", "q/e.png"]
+    assert ids(root / "**" / "[ad].png") == ["a.png", "p2/deep/d.png"]
+
+
+def test_several_inputs(tmp_path):
+    make(tmp_path, "x/left/1.png", "y/left/1.png", "y/left/2.png", "z/1.png")
+    make(tmp_path, "notes.txt", content=b"notes")
+    (tmp_path / "alias").symlink_to("z")
+    inputs = ["x/left", "y/left", "y/left/2.png", "z/1.png", "alias", "z", "notes.txt"]
+    listing = listed(*(tmp_path / name for name in inputs))
+    assert listing.table["id"].to_pylist() == ["x/left/1.png", "y/left/1.png", "2.png", "z/1.png"]
+    assert listing.skipped == 1
+
+
+@pytest.mark.parametrize(
+    "name, message",
+    [
+        ("absent", "does not exist"),
+        ("empty", "no images"),
+        ("*.bmp", "no images"),
+        ("no/*", "cannot list"),
+        ("book.xlsx", "workbook"),
+    ],
+)
+def test_wrong_calls(tmp_path, name, message):
+    (tmp_path / "empty").mkdir()
+    make(tmp_path, "book.xlsx", content=b"PK")
+    with pytest.raises(UsageError, match=message):
+        listed(tmp_path / name)
+
+
+def test_an_unknown_protocol_is_a_wrong_call():
+    with pytest.raises(UsageError, match="nosuch://"):
+        listed("nosuch://bucket/photos")
+
+
+LAYOUTS = {
+    "DRIVE": (
+        "test/images/01_test.tif",
+        "test/mask/01_test_mask.gif",
+        "test/1st_manual/01_manual1.gif",
+        "test/2nd_manual/01_manual2.gif",
+    ),
+    "half of DRIVE": (
+        "images/21_training.tif",
+        "mask/21_training_mask.gif",
+        "1st_manual/21_manual1.gif",
+        None,
+    ),
+    "DRIVE without labels": ("test/images/01_test.tif", "test/mask/01_test_mask.gif", None, None),
+    "STARE": ("images/im0001.ppm", None, "labels-ah/im0001.ah.ppm", "labels-vk/im0001.vk.ppm"),
+    "gzipped STARE": ("stare-images/im0001.ppm.gz", None, "labels-ah/im0001.ah.ppm.gz", None),
+    "flat STARE": ("im0001.ppm.gz", None, "im0001.ah.ppm.gz", "im0001.vk.ppm"),
+    "CHASE_DB1": ("Image_01L.jpg", None, "Image_01L_1stHO.png", "Image_01L_2ndHO.png"),
+    "HRF": ("images/01_dr.JPG", "mask/01_dr_mask.tif", "manual1/01_dr.tif", None),
+}
+
+
+@pytest.mark.parametrize("nest", ["", "sets/one/"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_data_sets_give_their_photographs_only(tmp_path, layout, nest):
+    names = [name and nest + name for name in LAYOUTS[layout]]
+    strangers = [nest + "holiday.png", "others/01_dr.png", "others/scan_mask.png"]
+    make(tmp_path, *filter(None, names), *strangers)
+    listing = listed(tmp_path)
+    rows = {row["id"]: row for row in listing.table.to_pylist()}
+    assert set(rows) == {names[0], *strangers}
+    found = [rows[names[0]][column] for column in ("path", "fov", "label", "second_label")]
+    assert found == [name and f"{tmp_path}/{name}" for name in names]
+    assert not any(rows[name]["label"] or rows[name]["fov"] for name in strangers)
+    assert (listing.skipped, listing.unpaired) == (0, ())
+
+
+def test_a_gap_shifts_nothing_and_is_named(tmp_path):
+    make(tmp_path, "images/01_h.jpg", "images/02_h.JPG", "images/04_h.jpg")
+    make(tmp_path, "manual1/02_h.tif", "manual1/03_h.tif", "manual1/04_h.tif")
+    listing = list_labelled(str(tmp_path))
+    pairs = [(row["id"], Path(row["label"]).name) for row in listing.table.to_pylist()]
+    assert pairs == [("images/02_h.JPG", "02_h.tif"), ("images/04_h.jpg", "04_h.tif")]
+    assert [Path(name).name for name in listing.unpaired] == ["01_h.jpg", "03_h.tif"]
+    assert ids(tmp_path / "manual1", masks=True) == ["02_h.tif", "03_h.tif", "04_h.tif"]
+
+
+def test_a_folder_called_mask_is_not_always_a_field_of_view(tmp_path):
+    make(tmp_path, "images/eye.png", "mask/eye_mask.png")
+    assert listed(tmp_path).table["fov"].to_pylist() == [None, None]
+    with pytest.raises(UsageError, match="no vessel labels"):
+        list_labelled(str(tmp_path))
+
+
+def test_measuring_a_data_set_takes_its_labels(tmp_path):
+    _, fov, label, _ = LAYOUTS["DRIVE"]
+    make(tmp_path, *LAYOUTS["DRIVE"])
+    (row,) = listed(tmp_path, masks=True).table.to_pylist()
+    assert (row["id"], row["fov"]) == (label, f"{tmp_path}/{fov}")
+
+
+def test_the_real_data_sets(data):
+    for name, count in {"DRIVE": 40, "DRIVE/test": 20, "STARE": 20, "CHASE_DB1": 28}.items():
+        listing = list_labelled(str(data / name))
+        assert (len(listing.table), listing.unpaired) == (count, ())
+
+
+CLEAN = 'id,path,Site,note\n007,a/1.png,NA,"x, y"\n1.10,a/2.png,010,\n'
+SPREADSHEETS = {
+    "clean": CLEAN,
+    "semicolons": "id;path;Site;note\n007;a/1.png;NA;x, y\n1.10;a/2.png;010;\n",
+    "tabs": "id\tpath\tSite\tnote\n007\ta/1.png\tNA\tx, y\n1.10\ta/2.png\t010\n",
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Macintosh": CLEAN.replace("\n", "\r"),
+    "headings": CLEAN.replace("id,path,Site", ' ID , "Path", Site '),
+    "title and blank rows": "sep=,\nStudy 7: path list,,,\n,,,\n"
+    + CLEAN.replace("\n", "\n\n,,,\n"),
+    "backslashes": CLEAN.replace("a/", ".\\a\\"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "padded paths": CLEAN.replace(".png", ".png "),
+}
+
+
+@pytest.mark.parametrize("name", SPREADSHEETS)
+def test_manifests_as_spreadsheets_save_them(tmp_path, name):
+    make(tmp_path, "a/1.png")
+    (tmp_path / "m.csv").write_bytes(SPREADSHEETS[name].encode())
+    table = listed(tmp_path / "m.csv").table
+    assert table.drop_columns(["fov", "label", "second_label", "file_modified"]).to_pydict() == {
+        "id": ["007", "1.10"],
+        "path": [f"{tmp_path}/a/1.png", f"{tmp_path}/a/2.png"],
+        "file_size": [len(PNG), None],
+        "Site": ["NA", "010"],
+        "note": ["x, y", None],
+    }
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (b"Title\nid,path\n7,a.png\n\n8,b.png\n7,c.png\n", "'7' in rows 3, 6"),
+        (b"path\na.png\n./a.png\n", "'a.png' in rows 2, 3"),
+        (b"file,id\na.png,1\n", "no column is called `path`"),
+        (b"", "no column is called `path`"),
+        (b"path\n", "has no rows"),
+        (b"path,Path\na.png,b.png\n", "two columns"),
+        (b"path,id\na, b.png,1\n", "row 2 has 3 cells"),
+        (b'path,note\na.png,"open\nb.png,x\n', "row 2 .* quote"),
+        ("path\né.png\n".encode("cp1252"), "CSV UTF-8"),
+        (b"PAR1 cut short", "cannot read"),
+    ],
+)
+def test_manifests_that_cannot_be_used_say_why(tmp_path, content, message):
+    (tmp_path / "m.csv").write_bytes(content)
+    with pytest.raises(UsageError, match=message):
+        listed(tmp_path / "m.csv")
+
+
+def test_manifest_paths_and_default_ids(tmp_path):
+    rows = ["path,label,file_size", "../a.png,l\\a.png,1", f"{tmp_path}/lists/b.png,,2", ",,3"]
+    make(tmp_path, "lists/m.csv", content="\n".join(rows).encode())
+    table = listed(tmp_path / "lists/m.csv").table
+    assert table["id"].to_pylist() == ["../a.png", "b.png", "row 4"]
+    assert table["path"].to_pylist() == [f"{tmp_path}/a.png", f"{tmp_path}/lists/b.png", ""]
+    assert table["label"].to_pylist() == [f"{tmp_path}/lists/l/a.png", None, None]
+    assert table["manifest_file_size"].to_pylist() == ["1", "2", "3"]
+
+
+def test_the_pixel_size_is_found_under_any_spelling(tmp_path):
+    make(tmp_path, "m.csv", content=b"path,Pixel Spacing UM\na.png,6.5\n")
+    assert listed(tmp_path / "m.csv").table["pixel_spacing_um"].to_pylist() == ["6.5"]
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    own = {"age": pa.array([61, None], pa.int16()), "seen": pa.array([1, 2], pa.date32())}
+    columns = {"ID": [7, 8], "Path": pa.array(["a.png", "a.png"]).dictionary_encode(), **own}
+    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "m.parquet")
+    table = listed(tmp_path / "m.parquet").table
+    assert table["id"].to_pylist() == ["7", "8"]
+    assert table.select(list(own)) == pa.table(own)
+
+
+def test_manifests_beside_other_inputs(tmp_path):
+    make(tmp_path, "a.png", "b.png")
+    make(tmp_path, "m.csv", content=b"id,path,site\none,a.png,x\nagain,a.png,y\n")
+    make(tmp_path, "n.csv", content=b"id,path\none,b.png\n")
+    table = listed(tmp_path, tmp_path / "m.csv").table
+    assert table["id"].to_pylist() == ["one", "again", "b.png"]
+    assert table["site"].to_pylist() == ["x", "y", None]
+    with pytest.raises(UsageError, match="duplicate id 'one'"):
+        listed(tmp_path / "m.csv", tmp_path / "n.csv")
+
+
+@pytest.fixture(params=["memory", "s3"])
+def bucket(request, monkeypatch):
+    if request.param == "memory":
+        yield "memory://photos"
+        fsspec.filesystem("memory").rm("/photos", recursive=True)
+        return
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    monkeypatch.setitem(
+        fsspec.config.conf, "s3", {"endpoint_url": endpoint, "key": "a", "secret": "b"}
+    )
+    fsspec.filesystem("s3").mkdir("photos")
+    yield "s3://photos"
+    server.stop()
+
+
+def test_remote_inputs(bucket):
+    fs, root = fsspec.url_to_fs(bucket)
+    names = ["a [1].png", "bare", "sub/b.JPG", "sub/c.png"]
+    files = dict.fromkeys([*names, "._a.png", "out/zarr.json", "out/c/0"], PNG)
+    files |= {"notes": b"text", "sub/m.csv": b"path\nb.JPG\nc.png\ngone.png\n../a [1].png\n"}
+    for name, content in files.items():
+        fs.pipe_file(f"{root}/{name}", content)
+    listing = listed(bucket)
+    assert (listing.table["id"].to_pylist(), listing.skipped) == (names, 3)
+    assert [read_bytes(path) for path in listing.table["path"].to_pylist()] == [PNG] * 4
+    assert ids(f"{bucket}/*/*.png") == ["sub/c.png"]
+    assert listed(f"{bucket}/a [1].png").table == listing.table[:1]
+    rows = listed(f"{bucket}/sub/m.csv").table
+    assert rows["file_size"].to_pylist() == [len(PNG), len(PNG), None, len(PNG)]
+    assert rows["file_modified"][3] == listing.table["file_modified"][0]
+    with pytest.raises(UsageError, match="does not exist"):
+        listed(f"{bucket}/absent")
+
+
+def test_a_chained_url(tmp_path):
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        archive.writestr("in/a.png", PNG)
+    for inner, name in (("", "in/a.png"), ("in", "a.png"), ("*/*.png", "in/a.png")):
+        (row,) = listed(f"zip://{inner}::file://{tmp_path}/set.zip").table.to_pylist()
+        assert (row["id"], read_bytes(row["path"])) == (name, PNG)
