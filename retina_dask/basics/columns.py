@@ -3,16 +3,20 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Value: TypeAlias = str | int | float | None
+Value: TypeAlias = str | int | float | bytes | None
 Row: TypeAlias = dict[str, Value]
 
 
 @dataclass(frozen=True)
 class Column:
-    """One column. Every column may be null, which is how a missing value is kept."""
+    """One column. Every column may be null, which is how a missing value is kept.
+
+    An `internal` one is kept in the store, and left out of what users see.
+    """
 
     name: str
-    dtype: Literal["string", "int64", "float64"]
+    dtype: Literal["string", "int64", "float64", "bool", "binary"]
     meaning: str
     unit: str = ""
     formula: str = ""
+    internal: bool = False
