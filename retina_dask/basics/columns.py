@@ -11,7 +11,8 @@ Row: TypeAlias = dict[str, Value]
 class Column:
     """One column. Every column may be null, which is how a missing value is kept.
 
-    An `internal` one is kept in the store, and left out of what users see.
+    An `internal` one is kept in the store, and left out of what users see. `icc` is how well it
+    repeats between two photographs of one eye, by `python -m benchmarks repeatability`.
     """
 
     name: str
@@ -20,3 +21,4 @@ class Column:
     unit: str = ""
     formula: str = ""
     internal: bool = False
+    icc: float | None = None
