@@ -17,7 +17,7 @@ from retina_dask.imaging.grid import GridImage, place, to_grid
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.methods.protocol import Fitted, Method, Parameters, Prediction, Predictor
 
-METHODS = {"cascade": "cascade.method", "salem": "salem", "niemeijer": "niemeijer", "staal": "staal",}
+METHODS = {
     "cascade": "cascade.method",
     "salem": "salem",
     "niemeijer": "niemeijer",
