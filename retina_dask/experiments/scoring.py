@@ -2,7 +2,7 @@
 
 from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.evaluation.counts import count_levels
-from retina_dask.imaging.grid import place, to_grid
+from retina_dask.imaging.grid import on_grid
 from retina_dask.imaging.levels import to_levels
 from retina_dask.methods.model import Model, method_named
 from retina_dask.methods.protocol import Corpus, Example, Parameters
@@ -15,8 +15,7 @@ def fit_model(corpus: Corpus, method: str, settings: Parameters) -> Model:
 
 def predict_levels(model: Model, example: Example, exact: bool = False) -> Bytes:
     """The 8-bit map that `segment` would store, brought back to the photograph."""
-    placement = place(example.field, model.diameter)
-    image = to_grid(example.rgb, example.field, placement)
+    image, _, placement = on_grid(example.rgb, model.diameter, example.field)
     return placement.to_photograph(to_levels(model.predict_grid(image, exact=exact)))
 
 

@@ -5,7 +5,7 @@ rays in the photograph itself.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -20,7 +20,6 @@ from retina_dask.imaging.circle import (
     enclosing_circle,
     polish,
 )
-from retina_dask.imaging.grid import Field
 from retina_dask.imaging.outline import (
     Outline,
     find_outline,
@@ -41,6 +40,20 @@ _OVERHANG = 1.008
 # A vessel outside the mask is lost, so the mask errs outwards, to the foot of the rim's slope:
 # by this share of the radius, up to so many pixels. On a pale surround it errs inwards.
 _MARGIN_SHARE, _MAX_MARGIN = 0.0045, 1.2
+
+
+@dataclass(frozen=True)
+class Field:
+    """The field of view (FOV) in the pixels of one array: its visible part and its fitted circle.
+
+    Pixel centres are whole numbers. `fit` runs from 0 (no circle seen) to 1 (a clean one).
+    """
+
+    mask: Mask
+    centre_y: float
+    centre_x: float
+    diameter: float
+    fit: float = 1.0
 
 
 def find_field(rgb: Bytes) -> Field:

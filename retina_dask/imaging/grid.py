@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.compiled.kernel import kernel
+from retina_dask.imaging.fov import Field, field_from_mask, find_field
 from retina_dask.imaging.placement import Placement
 
 # A field within this share of the working diameter keeps its own pixels.
@@ -17,25 +19,27 @@ RIM_SHARE = 0.0055
 
 
 @dataclass(frozen=True)
-class Field:
-    """The field of view (FOV) in the pixels of one array: its visible part and its fitted circle.
-
-    Pixel centres are whole numbers. `fit` runs from 0 (no circle seen) to 1 (a clean one).
-    """
-
-    mask: Mask
-    centre_y: float
-    centre_x: float
-    diameter: float
-    fit: float = 1.0
-
-
-@dataclass(frozen=True)
 class GridImage:
     """A photograph on the working grid: `rgb` is (side, side, 3), filled outside `fov`."""
 
     rgb: Bytes
     fov: Mask
+
+
+class Placed(NamedTuple):
+    """A photograph on the grid, with its field and the grid's place in the photograph's pixels."""
+
+    image: GridImage
+    field: Field
+    placement: Placement
+
+
+def on_grid(rgb: Bytes, diameter: int, fov: Mask | Field | None = None) -> Placed:
+    """Bring a photograph to the grid. Its field is found, unless `fov` marks it or is it."""
+    if not isinstance(fov, Field):
+        fov = find_field(rgb) if fov is None else field_from_mask(fov)
+    placement = place(fov, diameter)
+    return Placed(to_grid(rgb, fov, placement), fov, placement)
 
 
 def grid_side(diameter: int) -> int:
@@ -55,7 +59,7 @@ def place(field: Field, diameter: int) -> Placement:
 
 def to_grid(rgb: Bytes, field: Field, placement: Placement) -> GridImage:
     """Resample an (height, width, 3) photograph and fill the outside of its field."""
-    fov = placement.mask_to_grid(field.mask) >= 128
+    fov = placement.region_to_grid(field.mask)
     return GridImage(fill_outside(placement.to_grid(rgb), fov), fov)
 
 

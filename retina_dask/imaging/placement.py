@@ -1,11 +1,14 @@
 """Where the working grid lies on a photograph, and resampling in both directions."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
+
+Numbers = TypeVar("Numbers", float, Array)
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,7 @@ class Placement:
     """The grid, `side` pixels across, shows a square of a `height` x `width` photograph.
 
     The square starts at (`top`, `left`), is `size` pixels across and may overhang the frame.
+    Pixel centres are whole numbers, on the grid and in the photograph.
     """
 
     height: int
@@ -21,6 +25,31 @@ class Placement:
     left: int
     size: int
     side: int
+
+    @property
+    def scale(self) -> float:
+        """The side of a grid pixel, in the photograph's pixels."""
+        return self.size / self.side
+
+    def length_to_photograph(self, length: Numbers) -> Numbers:
+        return length * self.scale
+
+    def length_to_grid(self, length: Numbers) -> Numbers:
+        return length / self.scale
+
+    def point_to_photograph(self, y: Numbers, x: Numbers) -> tuple[Numbers, Numbers]:
+        return (y + 0.5) * self.scale - 0.5 + self.top, (x + 0.5) * self.scale - 0.5 + self.left
+
+    def point_to_grid(self, y: Numbers, x: Numbers) -> tuple[Numbers, Numbers]:
+        return (y - self.top + 0.5) / self.scale - 0.5, (x - self.left + 0.5) / self.scale - 0.5
+
+    def unreduced(self, height: int, width: int, step: int, origin: tuple[int, int]) -> "Placement":
+        """The same square on a larger picture, of which this one is a copy `step` times smaller.
+
+        The copy's corner lies at `origin`, (y, x), in that picture.
+        """
+        top, left = self.top * step + origin[0], self.left * step + origin[1]
+        return Placement(height, width, top, left, self.size * step, self.side)
 
     def to_grid(self, pixels: Bytes) -> Bytes:
         """Resample the photograph, repeating its border where the square overhangs."""
@@ -34,6 +63,10 @@ class Placement:
         if self.size > self.side:
             return self._shrink(ones, repeat_border=False, gain=255)
         return self._enlarge(ones * np.uint8(255), cv2.BORDER_CONSTANT, cv2.INTER_LINEAR)
+
+    def region_to_grid(self, mask: Mask) -> Mask:
+        """The grid pixels of which a mask of the photograph covers half or more."""
+        return self.mask_to_grid(mask) >= 128
 
     def to_photograph(self, grid: Array) -> Array:
         """Resample a (side, side) map to the photograph's own pixels; zero beyond the square."""

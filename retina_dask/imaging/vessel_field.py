@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Mask
-from retina_dask.imaging.grid import Field
+from retina_dask.imaging.fov import Field
 
 # Vessels that span less of the frame's shorter side than this do not show where the rim is.
 _LEAST_SPAN = 0.75

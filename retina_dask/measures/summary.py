@@ -49,8 +49,8 @@ def measure_segments(
     graph, segments = network.graph, network.segments
     ends = segments.ends - BORDER * (1 + 1j)
     if placement:
-        ends = (ends + (0.5 + 0.5j)) * placement.size / placement.side - (0.5 + 0.5j)
-        ends += complex(placement.left, placement.top)
+        y, x = placement.point_to_photograph(ends.imag, ends.real)
+        ends = x + 1j * y
     numbers = np.unique(graph.nodes, return_inverse=True)[1].reshape(2, -1)
     sizes = {"length": segments.length, "chord": segments.chord, "calibre_mean": segments.calibre}
     found = {"segment": np.arange(len(graph.chains))}

@@ -12,8 +12,7 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.basics.errors import UsageError
-from retina_dask.imaging.fov import field_from_mask, find_field
-from retina_dask.imaging.grid import GridImage, place, to_grid
+from retina_dask.imaging.grid import GridImage, on_grid
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.methods.protocol import Fitted, Method, Parameters, Prediction, Predictor
 
@@ -84,9 +83,9 @@ class Model:
         rgb = as_rgb(rgb)
         if fov is not None and np.shape(fov) != rgb.shape[:2]:
             raise UsageError(f"fov is {np.shape(fov)}; give a mask of {rgb.shape[:2]} pixels")
-        found = find_field(rgb) if fov is None else field_from_mask(np.asarray(fov) > 0)
-        placement = place(found, self.diameter)
-        probability = self.predict_grid(to_grid(rgb, found, placement), exact=exact)
+        marked = None if fov is None else np.asarray(fov) > 0
+        image, found, placement = on_grid(rgb, self.diameter, marked)
+        probability = self.predict_grid(image, exact=exact)
         return placement.to_photograph(probability) * found.mask
 
     def predict_grid(self, image: GridImage, *, exact: bool = False) -> Floats:

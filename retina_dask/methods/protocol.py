@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
-from retina_dask.imaging.grid import Field, GridImage, place, to_grid
+from retina_dask.imaging.grid import Field, GridImage, on_grid
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,9 +39,9 @@ class Example:
 
     def on_grid(self, diameter: int) -> tuple[GridImage, Floats]:
         """The image on a working grid, and the share of each grid pixel that is vessel."""
-        placement = place(self.field, diameter)
+        image, _, placement = on_grid(self.rgb, diameter, self.field)
         share = np.divide(placement.mask_to_grid(self.label), 255, dtype=np.float32)
-        return to_grid(self.rgb, self.field, placement), share
+        return image, share
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def _draw_errors(store: Store, one: Pair) -> str:
     row = one.result
     label = load_mask(one.files["label"], (row["height"], row["width"]), row["path"])
     mask, fov = stored_masks(store, row)
-    on_grid = placement_of(row, store.info.side).mask_to_grid(label) >= 128
+    on_grid = placement_of(row, store.info.side).region_to_grid(label)
     return embedded(error_map(mask, on_grid, fov), "png")
 
 

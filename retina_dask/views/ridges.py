@@ -7,8 +7,7 @@ from matplotlib.colors import hsv_to_rgb
 
 from retina_dask.basics.arrays import Array
 from retina_dask.features.primitives import Primitives, find_primitives
-from retina_dask.imaging.fov import find_field
-from retina_dask.imaging.grid import place, to_grid
+from retina_dask.imaging.grid import on_grid
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.methods.staal import Settings
 
@@ -20,9 +19,7 @@ def primitives_of(rgb: Array, settings: Settings = _DEFAULTS) -> Primitives:
 
     `sets.points` are all its ridge pixels, and `regions()` gives each pixel's set.
     """
-    rgb = as_rgb(rgb)
-    field = find_field(rgb)
-    image = to_grid(rgb, field, place(field, settings.diameter))
+    image = on_grid(as_rgb(rgb), settings.diameter).image
     return find_primitives(image, settings.geometry)
 
 

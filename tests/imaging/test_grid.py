@@ -54,3 +54,15 @@ def test_filling_leaves_no_edge_at_the_rim():
     rgb = np.dstack([fov * np.linspace(80, 140, 128)] * 3).astype(np.uint8)
     before, after = (derivatives(one[..., 1], 2)[3][fov] for one in (rgb, fill_outside(rgb, fov)))
     assert np.abs(after).max() < np.abs(before).max() / 20
+
+
+@pytest.mark.parametrize("size", [40, 64, 150])
+def test_points_move_as_pixels_do(size):
+    placement = Placement(120, 160, top=-7, left=21, size=size, side=64)
+    block = np.zeros((120, 160), bool)
+    block[10:20, 30:46] = True
+    share = placement.mask_to_grid(block) / 255
+    centre = tuple((np.indices(share.shape) * share).sum((1, 2)) / share.sum())
+    assert placement.point_to_grid(14.5, 37.5) == pytest.approx(centre, abs=0.1)
+    assert placement.point_to_photograph(*centre) == pytest.approx((14.5, 37.5), abs=0.1)
+    assert placement.length_to_grid(160**0.5) == pytest.approx(share.sum() ** 0.5, rel=0.01)
