@@ -10,14 +10,21 @@ import pytest
 
 import retina_dask
 
-CALLEE = "from retina_dask.compiled.kernel import kernel\n@kernel\ndef step(x): return x + {}\n"
+CALLEE = """from retina_dask.compiled.kernel import kernel
+ONE = 1
+@kernel
+def step(x): return x + ONE
+@kernel
+def apart(x): return x - 5
+"""
 CALLER = """from retina_dask.features.callee import kernel, step
 @kernel
 def twice(x): return 2 * step(x)
 """
 USE = """import sys, numpy
 from retina_dask.features.caller import twice
-print(twice(numpy.dtype(sys.argv[1]).type(1)), sum(twice.stats.cache_hits.values()))
+for name in sys.argv[1].split():
+    print(twice(numpy.dtype(name).type(1)), sum(twice.stats.cache_hits.values()))
 """
 
 
@@ -27,7 +34,7 @@ def package(tmp_path):
     copy = shutil.copytree(
         Path(retina_dask.__file__).parent, tmp_path / "retina_dask", ignore=left_out
     )
-    (copy / "features/callee.py").write_text(CALLEE.format(1))
+    (copy / "features/callee.py").write_text(CALLEE)
     (copy / "features/caller.py").write_text(CALLER)
     return copy
 
@@ -43,14 +50,25 @@ def use(package, *types, **environment):
 def test_workers_that_compile_at_once_each_find_their_kernel_again(package):
     types = ("int64", "float64", "complex128")
     assert use(package, *types) == ["4 0", "4.0 0", "(4+0j) 0"]
-    assert use(package, *types) == ["4 1", "4.0 1", "(4+0j) 1"]
+    assert use(package, " ".join(types)) == ["4 1\n4.0 2\n(4+0j) 3"]
+    assert use(package, "int64", NUMBA_CPU_NAME="generic") == ["4 0"]
+    # With an index each, no two of them can have been given the same file.
+    assert len(list(package.rglob("*twice*.nbi"))) == 4
 
 
-def test_an_edit_in_another_file_is_noticed(package):
+def test_an_edit_in_another_file_recompiles_what_it_reaches_and_no_more(package):
+    source = CALLEE
     assert use(package, "int64") == ["4 0"]
-    (package / "features/callee.py").write_text(CALLEE.format(10))
-    assert use(package, "int64") == ["22 0"]
-    assert len(list(package.rglob("*twice*.nbc"))) == 1
+    for old, new, result in [
+        ("- 5", "- 50", "4 1"),
+        ("= 1", "= 10", "22 0"),
+        ("+ ", "* 2*", "40 0"),
+    ]:
+        (package / "features/callee.py").write_text(source := source.replace(old, new))
+        assert use(package, "int64") == [result]
+    (compiled,) = package.rglob("*twice*.nbc")
+    compiled.write_bytes(compiled.read_bytes()[:100])
+    assert use(package, "int64") == ["40 0"]
 
 
 def test_kernels_are_cached_with_no_writable_install_or_home(package, tmp_path):

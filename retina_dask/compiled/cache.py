@@ -1,60 +1,93 @@
-"""Where compiled kernels are kept, so that many workers can fill and read one cache at once."""
+"""Numba's cache, with each file named for what it holds.
+
+Numba numbers a function's files in one index, so workers that compile at once can give one number
+to two signatures or two processors. It also misses an edit to what is called from another file.
+It names that index after the function, so here the function is renamed for each compilation.
+"""
 
 import atexit
-import hashlib
 import os
 import pickle
 import shutil
 import stat
 import sys
 import tempfile
-import uuid
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.serialize import dumps
+from llvmlite import binding
 
-_FOLDERS_WITH_KERNELS = ("compiled", "imaging", "features", "knn", "methods", "measures")
+from retina_dask.compiled.reach import reach_of, short_digest
+
+_settings: Any = numba.config
+_compiling = threading.RLock()
 
 
-class KernelFiles:
-    """Stands in for Numba's index of numbered files, with each file named for what it holds.
+def keep_on_disk(kernel: Any) -> None:
+    """Make a function from `numba.njit` load what it needs, or else compile and save it."""
+    compile_, name = kernel.compile, kernel.__name__
 
-    Workers that compile at once can give one number to two signatures or two processors. And the
-    index misses an edit to a kernel that is called from another file, and so runs the old code.
-    """
-
-    def __init__(self, folder: str, kernel: str) -> None:
-        self._folder, self._kernel = Path(folder), kernel
-
-    def load(self, key: Any) -> Any:
-        try:
-            return pickle.loads(self._path(key).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-
-    def save(self, key: Any, compiled: Any) -> None:
-        partial = self._folder / f"{uuid.uuid4().hex}.partial"
-        with suppress(OSError):  # A full home folder costs the next run time, and no more.
-            for file in self._folder.glob(f"{self._kernel}.*.nbc"):
-                if _sources() not in file.name:
-                    file.unlink()
+    def load_or_compile(signature: Any) -> Any:
+        with _compiling:
+            if signature in kernel.overloads:
+                return compile_(signature)
+            reach, variant = reach_of(kernel), short_digest((_spelt(signature), _target()))
+            kernel.py_func.__qualname__ = f"{name}.{reach}.{variant}"
+            _enable_caching(kernel)
             try:
-                partial.write_bytes(dumps(compiled))
-                partial.replace(self._path(key))
+                return compile_(signature)
+            except (OSError, EOFError, pickle.UnpicklingError):  # A damaged file, or a full disk.
+                _remove(kernel, keep=None)
+                return compile_(signature)
             finally:
-                partial.unlink(missing_ok=True)
+                if kernel.stats.cache_misses:
+                    _remove(kernel, keep=reach)
 
-    def _path(self, key: Any) -> Path:
-        variant = _short((key, numba.__version__, sys.version))
-        return self._folder / f"{self._kernel}.{_sources()}.{variant}.nbc"
+    kernel.compile = load_or_compile
+
+
+def _spelt(kind: Any) -> object:
+    """Types in words. Their names leave out the order of a named tuple's fields."""
+    inner = kind if isinstance(kind, tuple) else getattr(kind, "types", ())
+    return str(kind), getattr(kind, "fields", None), [_spelt(one) for one in inner]
 
 
 @cache
-def private_folder() -> str:
+def _target() -> tuple[object, ...]:
+    """The compiler and the processor, which may differ among nodes that share one install."""
+    processor = binding.get_host_cpu_name()
+    with suppress(RuntimeError):  # LLVM cannot list the features of every processor.
+        processor += binding.get_host_cpu_features().flatten()
+    asked = _settings.CPU_NAME, _settings.CPU_FEATURES, _settings.ENABLE_AVX, _settings.BOUNDSCHECK
+    return sys.version, numba.__version__, processor, asked
+
+
+def _enable_caching(kernel: Any) -> None:
+    try:
+        kernel.enable_caching()
+    except RuntimeError:  # Numba can write neither beside the source nor in the home folder.
+        before, _settings.CACHE_DIR = _settings.CACHE_DIR, _private_folder()
+        try:
+            kernel.enable_caching()
+        finally:
+            _settings.CACHE_DIR = before
+
+
+def _remove(kernel: Any, keep: str | None) -> None:
+    """Delete a kernel's files, but for those of the code that `keep` stands for."""
+    module = kernel.__module__.rpartition(".")[2]
+    for file in Path(kernel.stats.cache_path).glob(f"{module}.{kernel.__name__}.*.nb[ci]"):
+        if keep is None or keep not in file.name:
+            with suppress(OSError):
+                file.unlink()
+
+
+@cache
+def _private_folder() -> str:
     """A temporary folder that only this user can write, since cached kernels are run as code."""
     folder = Path(tempfile.gettempdir(), f"retina-dask-kernels-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -64,15 +97,3 @@ def private_folder() -> str:
     fresh = tempfile.mkdtemp(prefix="retina-dask-kernels-")
     atexit.register(shutil.rmtree, fresh, ignore_errors=True)
     return fresh
-
-
-@cache
-def _sources() -> str:
-    """A digest of all the code that a kernel can reach."""
-    package = Path(__file__).parents[1]
-    files = [file for name in _FOLDERS_WITH_KERNELS for file in (package / name).rglob("*.py")]
-    return _short([code for file in sorted(files) if b"kernel" in (code := file.read_bytes())])
-
-
-def _short(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

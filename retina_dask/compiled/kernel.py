@@ -5,18 +5,13 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 
-from retina_dask.compiled.cache import KernelFiles, private_folder
+from retina_dask.compiled.cache import keep_on_disk
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Enough freedom to vectorise, without the assumption that NaN and infinity never occur.
 _FAST_MATH = {"arcp", "afn", "contract", "nsz", "reassoc"}
-_DEFAULTS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "fastmath": _FAST_MATH,
-    "error_model": "numpy",
-}
+_DEFAULTS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
 
 
 @overload
@@ -31,14 +26,9 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
     jit = numba.njit(**_DEFAULTS | options)
 
     def compile_lazily(loop: F) -> F:
-        try:
-            lazy: Any = jit(loop)
-        except RuntimeError:  # Numba can write neither beside the source nor in the home folder.
-            numba.config.CACHE_DIR = private_folder()  # type: ignore[attr-defined]
-            lazy = jit(loop)
-        if cached := getattr(lazy, "_cache", None):
-            name = f"{loop.__module__}.{loop.__name__}"
-            cached._cache_file = KernelFiles(cached.cache_path, name)
+        lazy = jit(loop)
+        if lazy is not loop:  # It is, under NUMBA_DISABLE_JIT.
+            keep_on_disk(lazy)
         return cast(F, lazy)
 
     return compile_lazily if function is None else compile_lazily(function)

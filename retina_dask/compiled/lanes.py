@@ -11,8 +11,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import models, overload, register_model
 
 LANES = 16
@@ -38,7 +36,8 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     if (kind.dtype, kind.ndim, kind.layout) != (types.float32, 2, "C"):
         raise TypeError(f"lanes need a two-dimensional float32 array in C order, not {kind}")
     array = context.make_array(kind)(context, builder, args[0])
-    first = cgutils.get_item_pointer(context, builder, kind, array, args[1:3])
+    row = builder.mul(args[1], builder.extract_value(array.shape, 1))
+    first = builder.gep(array.data, [builder.add(row, args[2])])
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
@@ -79,7 +78,7 @@ def root(_: Any, values: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        sqrt = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+        sqrt = builder.module.declare_intrinsic(f"llvm.sqrt.v{LANES}f32", fnty=kind)
         return builder.call(sqrt, args)
 
     return _lanes(_lanes), emit
@@ -102,8 +101,12 @@ def _bits_at_most(builder: Any, left: Any, right: Any) -> Any:
 larger = _binary(_lanes, lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b))
 # An integer whose bit i is set where lane i of the first is at most that of the second.
 at_most = _binary(types.int64, _bits_at_most)
-# The position of the lowest set bit of such an integer.
-lowest_bit: Callable[..., Any] = trailing_zeros
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit of an integer."""
+    return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0))
 
 
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
