@@ -1,0 +1,1 @@
+"""Small convolutional networks: trained with PyTorch, kept as weights, run by ONNX Runtime."""

@@ -1,0 +1,90 @@
+"""A U-Net as a wiring diagram, which PyTorch follows to train it and ONNX Runtime to run it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Protocol, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+
+from retina_dask.basics.arrays import Array, Floats
+
+T = TypeVar("T")
+
+Weights: TypeAlias = Mapping[str, Array]
+_Depth: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=8)]
+
+
+class Level(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One level of the pyramid: its channels, and its 3x3 layers on the way down and up.
+
+    ONNX Runtime works on 8 or 16 channels at a time, so other counts cost as much as the next.
+    """
+
+    channels: Annotated[int, msgspec.Meta(ge=1, le=256)]
+    down: _Depth = 1
+    up: _Depth = 1
+
+
+class Operations(Protocol[T]):
+    """What a U-Net is made of, on whatever stands for a (batch, channel, y, x) array."""
+
+    def convolve(self, x: T, layer: str, stride: int, pad: int) -> T: ...
+    def rectify(self, x: T) -> T: ...
+    def double(self, x: T) -> T: ...
+    def add(self, x: T, y: T) -> T: ...
+
+
+class UNet(msgspec.Struct, frozen=True):
+    """The first level, and so the output, is half the input's size; each next one halves again."""
+
+    inputs: int
+    outputs: int
+    levels: tuple[Level, ...]
+
+    @property
+    def stride(self) -> int:
+        """The input's height and width must be multiples of this."""
+        return 1 << len(self.levels)
+
+    def kernels(self) -> dict[str, tuple[int, int, int, int]]:
+        """The (outputs, inputs, height, width) of each layer. Its bias is named `<layer>.bias`."""
+        shapes = {}
+        above = self.inputs
+        for n, level in enumerate(self.levels):
+            width, size = level.channels, 2 if n else 4
+            shapes[f"enter{n}"] = (width, above, size, size)
+            for way, count in (("down", level.down), ("up", level.up)):
+                shapes |= {f"{way}{n}.{i}": (width, width, 3, 3) for i in range(count)}
+            if n:
+                shapes[f"leave{n}"] = (above, width, 1, 1)
+            above = width
+        return shapes | {"head": (self.outputs, self.levels[0].channels, 1, 1)}
+
+    def initial(self, seed: int) -> dict[str, Floats]:
+        """Random weights. The 3x3 layers start near the identity, so that depth does no harm."""
+        random = np.random.default_rng(seed)
+        weights = {}
+        for layer, shape in self.kernels().items():
+            kernel = random.standard_normal(shape, np.float32) / np.sqrt(np.prod(shape[1:]))
+            if shape[-1] == 3:
+                kernel *= 0.3
+                kernel[:, :, 1, 1] += np.eye(shape[0])
+            kernel *= {"enter": 1.4, "leave": 0.5, "head": 0.2}.get(layer.rstrip("0123456789"), 1)
+            weights[layer] = kernel.astype(np.float32)
+            weights[f"{layer}.bias"] = np.zeros(shape[0], np.float32)
+        return weights
+
+    def wire(self, do: Operations[T], x: T) -> tuple[T, list[T]]:
+        """The output, and what each level holds on the way down."""
+        pyramid = []
+        for n, level in enumerate(self.levels):
+            x = do.rectify(do.convolve(x, f"enter{n}", 2, 0 if n else 1))
+            for i in range(level.down):
+                x = do.rectify(do.convolve(x, f"down{n}.{i}", 1, 1))
+            pyramid.append(x)
+        for n, level in reversed(list(enumerate(self.levels))):
+            for i in range(level.up):
+                x = do.rectify(do.convolve(x, f"up{n}.{i}", 1, 1))
+            if n:
+                x = do.add(do.double(do.convolve(x, f"leave{n}", 1, 0)), pyramid[n - 1])
+        return do.convolve(x, "head", 1, 0), pyramid
