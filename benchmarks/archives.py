@@ -17,7 +17,8 @@ SUFFIXES = {"jpeg": ".jpg", "png": ".png", "dicom": ".dcm"}
 
 def originals(dataset: str, count: int) -> pd.DataFrame:
     """The `path`, `label` and `fov` of a data set's first photographs."""
-    return list_labelled(str(data(dataset))).table.to_pandas()[["path", "label", "fov"]][:count]
+    files = list_labelled(data(dataset)).table.select(["path", "label_path", "fov_path"])
+    return files.rename_columns(["path", "label", "fov"]).to_pandas()[:count]
 
 
 def converted(files: pd.DataFrame, kind: str, folder: Path) -> pd.DataFrame:

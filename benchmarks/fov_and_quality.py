@@ -62,8 +62,8 @@ def _survey(name: str) -> list[object]:
     dice, raised = [], []
     for row, _, field, flags in _photographs(name):
         raised.append(flags)
-        if row["fov"]:
-            given = decode_mask(read_bytes(row["fov"]))
+        if row["fov_path"]:
+            given = decode_mask(read_bytes(row["fov_path"]))
             dice.append(2 * np.sum(given & field.mask) / (given.sum() + field.mask.sum()))
     counts = Counter(flag for flags in raised if flags for flag in flags.split(";"))
     agreement = [f"{np.mean(dice):.4f}", f"{min(dice):.4f}"] if dice else ["", ""]

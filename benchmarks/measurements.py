@@ -129,7 +129,7 @@ def agreement(recipe: Segmentation) -> None:
     for dataset in (("DRIVE", "test"), ("STARE",)):
         found: dict[str, list[Row]] = {"model": [], "label": [], "second_label": []}
         for image in labelled(*dataset):
-            row, maps = recipe(Source(image["path"], image["fov"]), operator.call)
+            row, maps = recipe(Source(image["path"], image["fov_path"]), operator.call)
             if row["checksum"] in recipe.model.trained_on:
                 raise SystemExit(f"the model was trained on {image['path']}")
             fov = maps["fov"] > 0
@@ -137,7 +137,7 @@ def agreement(recipe: Segmentation) -> None:
             placement, units = placement_of(row, len(fov)), grid_units(row, len(fov))
             for observer in ("label", "second_label"):
                 mask = load_mask(
-                    image[observer], (placement.height, placement.width), image["path"]
+                    image[f"{observer}_path"], (placement.height, placement.width), image["path"]
                 )
                 found[observer].append(measure_mask(placement.mask_to_grid(mask), fov, *units))
         model, first, second = map(values, found.values())

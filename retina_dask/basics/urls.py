@@ -27,7 +27,20 @@ def absolute(path_or_url: str | os.PathLike[str]) -> str:
     location = os.fspath(path_or_url).removeprefix("file://")
     if is_url(location):
         return location if location.endswith("://") else location.rstrip("/")
-    return escape(os.path.abspath(os.path.expanduser(local_path(location))))
+    return without_dots(escape(os.path.expanduser(local_path(location))))
+
+
+def without_dots(path: str) -> str:
+    """A local path made absolute. As for the system, `..` after a link leaves the link's target."""
+    above, dots, below = f"/{path}/".rpartition("/../")
+    if dots:
+        path = f"{real((above + dots)[1:]).rstrip('/')}/{below}"
+    return escape(os.path.abspath(local_path(path)))
+
+
+def real(location: str) -> str:
+    """A location with any links resolved."""
+    return location if is_url(location) else escape(os.path.realpath(local_path(location)))
 
 
 def filesystem(url: str) -> tuple["AbstractFileSystem", str]:

@@ -75,15 +75,15 @@ def _score(
 
 def _second_observer(corpus: DaskCorpus, dataset: str, diameter: int) -> dict[str, float] | None:
     """The second observer's scores against the first, if any image has both."""
-    files = [row for row in list_labelled(dataset).table.to_pylist() if row["second_label"]]
+    files = [row for row in list_labelled(dataset).table.to_pylist() if row["second_label_path"]]
     counts = corpus.each(partial(_count_observer, diameter=diameter), files)
     return decision_scores(np.sum(counts, axis=0)) if counts else None
 
 
 def _count_observer(files: dict[str, str], diameter: int) -> Array:
     (first, field), (second, _) = (
-        decode(Source(files["path"], files["fov"], files[label]), 2 * diameter, operator.call)
-        for label in ("label", "second_label")
+        decode(Source(files["path"], files["fov_path"], files[label]), 2 * diameter, operator.call)
+        for label in ("label_path", "second_label_path")
     )
     assert first.label is not None and second.label is not None
     return count_levels(second.label * np.uint8(255), first.label, field.mask)

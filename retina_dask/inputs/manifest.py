@@ -1,229 +1,140 @@
-"""Manifests: CSV as spreadsheets save it, and Parquet. A million rows never become objects."""
+"""Manifests: which photographs there are, which files go with them, and what is known of them."""
 
-import csv
-import io
 import os
 import posixpath
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
-from typing import IO
+from collections.abc import Callable
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from retina_dask.basics.errors import UsageError
-from retina_dask.basics.urls import absolute, filesystem, is_url, join, local_path, parent
-from retina_dask.inputs.walking import State, local_state, remote_state
-
-COMPANIONS = ("fov", "label", "second_label")
-SCHEMA = pa.schema(
-    [(name, pa.string()) for name in ("id", "path", *COMPANIONS)]
-    + [("file_size", pa.int64()), ("file_modified", pa.int64())]
+from retina_dask.basics.urls import absolute, is_url, join, local_path, parent, real, without_dots
+from retina_dask.decoding.formats import image_stem
+from retina_dask.inputs import cells
+from retina_dask.inputs.columns import (
+    BATCH_ROWS,
+    ROLES,
+    STATED_NUMBERS,
+    STATED_TEXTS,
+    listed_table,
+    with_columns,
 )
-_KNOWN = ("id", "path", *COMPANIONS)
-_UNDERSTOOD = (*_KNOWN, "pixel_spacing_um")
-_DELIMITERS = ",;\t|"
-_MAX_TITLE_LINES = 100
-_BATCH_ROWS = 20_000
+from retina_dask.inputs.ids import distinct_ids, ids_below, repeated
+from retina_dask.inputs.sheets import Sheet, Tabular, read_sheet
+from retina_dask.inputs.walking import states
+
+_STATED = (*STATED_TEXTS, *STATED_NUMBERS)
+_SMALLEST_PIXEL_UM, _LARGEST_PIXEL_UM = 0.1, 500
 
 
-def read_manifest(url: str) -> tuple[pa.Table, bool]:
-    """The listing's columns and then the manifest's own; and whether it has an `id` column."""
-    fs, path = filesystem(url)
-    tables, numbers, has_ids = [], [], False
+def read_manifest(source: Tabular) -> tuple[pa.Table, pa.Table]:
+    """A table of `LISTED`, and one of the manifest's own columns."""
+    sheet = read_sheet(source, "path", ("id", *ROLES, *_STATED))
+    if not len(sheet.table):
+        raise UsageError(f"{sheet.name} has no rows; list a photograph under `path`")
+    is_file = isinstance(source, str | os.PathLike)
+    folder = parent(absolute(sheet.name)) if is_file else absolute(".")
+    headings, locate = sheet.table.column_names, _locator(folder)
     try:
-        with fs.open(path, "rb") as file:
-            is_parquet = file.read(4) == b"PAR1"
-            file.seek(0)
-            for batch, rows in _parquet_batches(file) if is_parquet else _csv_batches(file):
-                batch = batch.rename_columns(_column_names(batch.column_names))
-                has_ids = "id" in batch.column_names
-                tables.append(_resolve(batch, rows, parent(url)))
-                numbers.append(pa.array(rows, pa.int64()))
-    except UnicodeDecodeError as error:
-        raise UsageError(f"the manifest {url} is not UTF-8 text; save it as CSV UTF-8") from error
-    except (ValueError, OSError, pa.ArrowException) as error:
-        raise UsageError(f"cannot read the manifest {url}: {error}") from error
-    if not tables:
-        raise UsageError(f"the manifest {url} has no rows; list a photograph under `path`")
-    table = pa.concat_tables(tables)
-    _refuse_duplicates(table["id"], pa.chunked_array(numbers), url)
-    unnamed = [name for name in table.column_names if re.fullmatch(r"unnamed_\d+", name)]
-    return table.drop_columns([n for n in unnamed if table[n].null_count == len(table)]), has_ids
-
-
-def repeated(values: pa.ChunkedArray) -> pa.Array:
-    """The values that occur more than once. Sorting takes far less memory than hashing."""
-    ordered = values.take(pc.sort_indices(values))
-    return pc.unique(ordered[1:].filter(pc.equal(ordered[1:], ordered[:-1])))
-
-
-def _parquet_batches(file: IO[bytes]) -> Iterator[tuple[pa.Table, Sequence[int]]]:
-    import pyarrow.parquet
-
-    done = 0
-    for batch in pyarrow.parquet.ParquetFile(file).iter_batches(_BATCH_ROWS):
-        names = [name for name in batch.column_names if not name.startswith("__index_level_")]
-        yield pa.table(batch.select(names)), range(done + 1, done + 1 + len(batch))
-        done += len(batch)
-
-
-def _csv_batches(file: IO[bytes]) -> Iterator[tuple[pa.Table, Sequence[int]]]:
-    """Cells as text, and the number that a spreadsheet shows beside each row."""
-    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
-    header, delimiter, header_row = _find_header(text)
-    rows = _data_rows(text, header, delimiter, header_row)
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        numbers, cells = zip(*batch, strict=True)
-        columns = [
-            pa.array([cell or None for cell in column], pa.string())
-            for column in zip(*cells, strict=True)
-        ]
-        yield pa.table(columns, names=header), numbers
-
-
-def _find_header(text: IO[str]) -> tuple[list[str], str, int]:
-    """The first line with a cell called `path`, the delimiter that shows it, and its number."""
-    first = ""
-    for number in range(1, _MAX_TITLE_LINES):
-        line = text.readline(100_000)
-        first = first or line.strip()
-        readings = [
-            (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), delimiter)
-            for delimiter in _DELIMITERS
-        ]
-        found = [reading for reading in readings if "path" in map(_plain, reading[0])]
-        if found:
-            header, delimiter = max(found, key=lambda reading: len(reading[0]))
-            # In a lone column, a comma is part of a file's name.
-            return header, delimiter if len(header) > 1 else "\t", number
-    raise ValueError(f"no column is called `path`; add one (the file starts {first[:80]!r})")
-
-
-def _data_rows(
-    text: IO[str], header: list[str], delimiter: str, number: int
-) -> Iterator[tuple[int, list[str]]]:
-    width = len(header)
-    try:
-        for cells in csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True):
-            number += 1
-            if cells == header or not "".join(cells).strip():
-                continue
-            if len(cells) != width:
-                if "".join(cells[width:]).strip():
-                    raise ValueError(
-                        f"row {number} has {len(cells)} cells under {width} headings; "
-                        f"put quotes round any cell that holds {delimiter!r}"
-                    )
-                cells = (cells + [""] * width)[:width]
-            yield number, cells
-    except csv.Error as error:
-        raise ValueError(
-            f"row {number + 1} is not valid CSV ({error}); check its quotes"
-        ) from error
-
-
-def _plain(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "_", heading.strip().lower())
-
-
-def _column_names(headings: Sequence[str]) -> list[str]:
-    """Known headings in their plain spelling; the others as typed, but made distinct."""
-    names: list[str] = []
-    for position, heading in enumerate(headings, 1):
-        name = _plain(heading) if _plain(heading) in _UNDERSTOOD else heading.strip()
-        if name in _UNDERSTOOD and name in names:
-            raise ValueError(f"two columns are called `{name}`; remove one")
-        if name in SCHEMA.names and name not in _KNOWN:
-            name = f"manifest_{name}"
-        names.append(f"{name or 'unnamed'}_{position}" if not name or name in names else name)
-    if "path" not in names:
-        raise ValueError(f"no column is called `path`; add one (it has {', '.join(names)})")
-    return names
-
-
-def _resolve(batch: pa.Table, rows: Sequence[int], folder: str) -> pa.Table:
-    """One batch with its ids, absolute paths and the state of each file."""
-    cells = {
-        name: [(cell or "").strip() for cell in batch[name].cast(pa.string()).to_pylist()]
-        for name in _KNOWN
-        if name in batch.column_names
-    }
-    paths = [_locate(cell, folder) for cell in cells["path"]]
-    below = folder.rstrip("/") + "/"
-    ids = [
-        given
-        or (path.removeprefix(below) if path.startswith(below) else _slashed(cell))
-        or f"row {row}"
-        for given, path, cell, row in zip(
-            cells.get("id", [""] * len(paths)), paths, cells["path"], rows, strict=True
+        columns = {f"stated_{name}": _stated(sheet, name) for name in _STATED if name in headings}
+        roles = [r for r in ROLES if r in headings and _names_files(sheet.table[r], locate)]
+        for role in roles:
+            files = cells.present(cells.texts(sheet.table[role]))
+            columns[f"{role}_path"], _, columns[f"{role}_stamp"] = _files(files, locate)
+        paths, columns["file_size"], columns["file_stamp"] = _files(
+            cells.texts(sheet.table["path"]), locate
         )
-    ]
-    companions = [
-        [_locate(cell, folder) or None for cell in cells[name]]
-        if name in cells
-        else pa.nulls(len(ids), pa.string())
-        for name in COMPANIONS
-    ]
-    table = pa.table([ids, paths, *companions, *zip(*_states(paths), strict=True)], schema=SCHEMA)
-    for name in batch.column_names:
-        if name not in _KNOWN:
-            table = table.append_column(name, batch[name])
-    return table
+        given = cells.identifiers(sheet, "id") if "id" in headings else pa.nulls(len(paths), "str")
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise UsageError(f"a column of {sheet.name} has the wrong type: {error}") from error
+    numbered = pc.binary_join_element_wise("row", sheet.rows.cast(pa.string()), " ")
+    columns["id"] = pc.coalesce(given, ids_below(paths, folder), numbered)
+    columns |= {"path": paths.fill_null(""), "named": given.is_valid()}
+    origin = real(absolute(sheet.name)) if is_file else "dataframe"
+    table = listed_table(columns, origin=origin, in_manifest=True)
+    used = {"id", "path", *roles, *_STATED}
+    own = sheet.table.select([name for name in headings if name not in used])
+    for name in own.column_names:
+        own = with_columns(own, **{name: _own(own[name], sheet.typed)})
+    return with_columns(table, id=_checked_ids(table, sheet)), own
 
 
-def _slashed(cell: str) -> str:
-    return cell.replace("\\", "/")
+def _stated(sheet: Sheet, name: str) -> pa.ChunkedArray:
+    if name == "laterality":
+        found, unknown = cells.sides(cells.texts(sheet.table[name]))
+        remedy = "write L, R, left, right, OS or OD, or give the column another heading"
+        cells.refuse(sheet, name, unknown, remedy)
+        return found
+    if name in STATED_TEXTS:
+        return cells.present(cells.identifiers(sheet, name))
+    found = cells.numbers(sheet, name)
+    if name == "pixel_spacing_um":
+        wrong = pc.or_(pc.less(found, _SMALLEST_PIXEL_UM), pc.greater(found, _LARGEST_PIXEL_UM))
+        remedy = f"give micrometres between {_SMALLEST_PIXEL_UM} and {_LARGEST_PIXEL_UM}"
+        cells.refuse(sheet, name, wrong, f"{remedy}, or leave the cell empty")
+    return found
 
 
-def _locate(cell: str, folder: str) -> str:
+def _own(values: pa.ChunkedArray, typed: bool) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(values.type):  # Each stored block would get a dictionary of its own.
+        values = values.cast(values.type.value_type)
+    if pa.types.is_large_string(values.type) or pa.types.is_null(values.type):
+        return values.cast(pa.string())
+    return values if typed else cells.inferred(values)
+
+
+def _names_files(values: pa.ChunkedArray, locate: Callable[[str], str]) -> bool:
+    """Whether a column holds files. `label` is often a diagnosis, and `fov` an angle."""
+    if pa.types.is_nested(values.type):
+        return False
+    found = pc.unique(cells.present(cells.texts(values)).drop_null())[:BATCH_ROWS].to_pylist()
+    if not found or any(is_url(cell) or image_stem(cell) is not None for cell in found):
+        return True
+    return any(size is not None for size, _ in states([locate(cell) for cell in found[:100]]))
+
+
+def _locator(folder: str) -> Callable[[str], str]:
     """Where a cell points. A backslash separates folders, unless a name really holds one."""
-    if not cell or is_url(cell) or cell.startswith("~/"):
-        return cell and absolute(cell)
-    if "\\" in cell and not os.path.lexists(local_path(posixpath.join(folder, cell))):
-        cell = _slashed(cell)
-    return posixpath.normpath(cell) if cell.startswith("/") else join(folder, cell)
+    tidy = cache(without_dots)
+
+    def locate(cell: str) -> str:
+        if is_url(cell) or cell.startswith("~/"):
+            return absolute(cell)
+        if "\\" in cell and not os.path.lexists(local_path(posixpath.join(folder, cell))):
+            cell = cell.replace("\\", "/")
+        if is_url(folder) and not cell.startswith("/"):
+            return join(folder, cell)
+        above, dots, below = posixpath.join(folder, cell).rpartition("/../")
+        return posixpath.normpath(f"{tidy(above + dots).rstrip('/')}/{below}" if dots else below)
+
+    return locate
 
 
-def _states(paths: Sequence[str]) -> list[State]:
-    """The size and time of each file. Remote ones are looked up a folder at a time."""
-    folders = defaultdict(list)
-    for path in filter(is_url, paths):
-        folders[parent(path)].append(path)
-    remote: dict[str, State] = {}
-    with ThreadPoolExecutor(16) as pool:
-        for found in pool.map(_remote_states, folders.values()):
-            remote |= found
-    return [remote.get(path) or local_state(local_path(path)) for path in paths]
+def _files(text: pa.ChunkedArray, locate: Callable[[str], str]) -> list[pa.ChunkedArray]:
+    """The absolute path, the size and the stamp of the file in each cell."""
+    paths, sizes, stamps = [], [], []
+    for start in range(0, len(text), BATCH_ROWS):
+        urls = [cell and locate(cell) for cell in text[start : start + BATCH_ROWS].to_pylist()]
+        size, stamp = zip(*states(urls), strict=True)
+        paths.append(pa.array(urls, pa.string()))
+        sizes.append(pa.array(size, pa.int64()))
+        stamps.append(pa.array(stamp, pa.int64()))
+    return [pa.chunked_array(chunks) for chunks in (paths, sizes, stamps)]
 
 
-def _remote_states(urls: Sequence[str]) -> dict[str, State]:
-    fs, folder = filesystem(parent(urls[0]))
-    try:
-        listed = fs.ls(folder, detail=True) if len(urls) > 2 else []
-    except OSError:  # A store may let files be read and yet not be listed.
-        listed = []
-    infos = {info["name"]: info for info in listed}
-    states = {}
-    for url in urls:
-        info = infos.get(f"{folder}/{url.rpartition('/')[2]}")
-        try:
-            states[url] = remote_state(info or fs.info(filesystem(url)[1]))
-        except OSError:
-            states[url] = (None, None)
-    return states
-
-
-def _refuse_duplicates(ids: pa.ChunkedArray, numbers: pa.ChunkedArray, url: str) -> None:
-    twice = repeated(ids)
-    if len(twice):
+def _checked_ids(table: pa.Table, sheet: Sheet) -> pa.ChunkedArray:
+    """The ids. Different files may get longer ones, but what the manifest repeats is refused."""
+    if not len(repeated(table["id"])):
+        return table["id"]
+    is_chosen = pc.or_(table["named"], pc.equal(table["path"], ""))
+    keys = pc.if_else(is_chosen, table["id"], table["path"])
+    if len(twice := repeated(keys)):
         shown = "; ".join(
-            f"{name.as_py()!r} in rows "
-            + ", ".join(map(str, numbers.filter(pc.equal(ids, name))[:10].to_pylist()))
-            for name in twice[:5]
+            f"{table['id'][pc.index(keys, key).as_py()].as_py()!r} in rows "
+            + ", ".join(map(str, sheet.rows.filter(pc.equal(keys, key))[:10].to_pylist()))
+            for key in twice[:5]
         )
         more = f" and {len(twice) - 5} more" if len(twice) > 5 else ""
-        raise UsageError(f"duplicate ids in {url}: {shown}{more}; give each row its own `id`")
+        raise UsageError(f"duplicate ids in {sheet.name}: {shown}{more}; give each its own `id`")
+    return distinct_ids(table)

@@ -3,15 +3,18 @@
 import os
 import re
 import stat
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, TypeAlias
 
+import xxhash
+
 from retina_dask.basics.errors import UsageError
-from retina_dask.basics.urls import escape, filesystem, is_url, local_path
+from retina_dask.basics.urls import escape, filesystem, is_url, local_path, parent
 from retina_dask.decoding.formats import HEAD_BYTES, format_of, image_stem
 
 # What operating systems, NAS boxes and tools leave behind, thumbnails and deleted files included.
@@ -26,7 +29,7 @@ _ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _DOCUMENT = re.compile(r".*\.(csv|html|json|log|md|parquet|pdf|txt|xlsx?|xml|zip)", re.IGNORECASE)
 
 
-# A file's bytes and its time in nanoseconds; both None if it cannot be reached.
+# A file's bytes, and a stamp that changes whenever the file may have; None if it is out of reach.
 State: TypeAlias = tuple[int | None, int | None]
 
 
@@ -35,7 +38,7 @@ class File(NamedTuple):
 
     name: str
     size: int | None
-    modified: int | None
+    stamp: int | None
 
 
 @dataclass
@@ -69,23 +72,63 @@ def may_be_image(path: str) -> bool:
         return True
 
 
-def local_state(path: str) -> State:
-    """A file's size and time."""
+def states(urls: Sequence[str | None]) -> list[State]:
+    """The size and stamp of each file. Remote ones are looked up a folder at a time."""
+    folders = defaultdict(list)
+    for url in urls:
+        if url and is_url(url):
+            folders[parent(url)].append(url)
+    remote: dict[str, State] = {}
+    with ThreadPoolExecutor(16) as pool:
+        for found in pool.map(_remote_states, folders.values()):
+            remote |= found
+    return [remote.get(url or "") or _local_state(local_path(url or "")) for url in urls]
+
+
+def _local_state(path: str) -> State:
     try:
         found = os.stat(path)
     except (OSError, ValueError):
         return None, None
-    return found.st_size, found.st_mtime_ns
+    return (None, None) if stat.S_ISDIR(found.st_mode) else _state_of(found)
 
 
-def remote_state(info: Mapping[str, Any]) -> State:
-    """The size and time in an fsspec listing. Each store has its own word for the time."""
-    keys = ("mtime", "LastModified", "last_modified", "created")
-    time = next((info[key] for key in keys if info.get(key)), 0)
-    seconds = time.timestamp() if isinstance(time, datetime) else time
-    # Whole seconds for a date: S3 gives milliseconds in a listing but not for a single object.
-    whole = int(seconds) if "LastModified" in info else seconds
-    return info.get("size") or 0, int(whole * 1e9) if isinstance(whole, int | float) else 0
+def _state_of(found: os.stat_result) -> State:
+    # Not the device, whose number differs from one node or boot to the next.
+    facts = found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+    return found.st_size, _stamp(b"%d %d %d %d" % facts)
+
+
+def _remote_states(urls: Sequence[str]) -> dict[str, State]:
+    fs, folder = filesystem(parent(urls[0]))
+    fs.invalidate_cache(folder)
+    try:
+        listed = fs.ls(folder, detail=True) if len(urls) > 2 else []
+    except OSError:  # A store may let files be read and yet not be listed.
+        listed = []
+    infos = {info["name"]: info for info in listed}
+    found = {}
+    for url in urls:
+        info = infos.get(f"{folder}/{url.rpartition('/')[2]}")
+        try:
+            found[url] = _remote_state(info or fs.info(filesystem(url)[1]))
+        except OSError:
+            found[url] = (None, None)
+    return found
+
+
+def _remote_state(info: Mapping[str, Any]) -> State:
+    """Each store has its own word for a version of the content, or else for the time."""
+    keys = ("ETag", "etag", "CRC", "mtime", "last_modified", "created")
+    version = next((info[key] for key in keys if info.get(key)), "")
+    if isinstance(version, datetime):
+        version = version.timestamp()
+    size = info.get("size") or 0
+    return size, _stamp(f"{size} {version}".encode())
+
+
+def _stamp(facts: bytes) -> int:
+    return xxhash.xxh3_64_intdigest(facts) >> 1
 
 
 def _matches(pattern: Sequence[str], parts: Sequence[str], is_folder: bool = False) -> bool:
@@ -134,7 +177,7 @@ def _walk_local(folder: str, pattern: Sequence[str], exclude: Sequence[str]) -> 
                 )
                 add((name + "/", entry.path))
             elif state and stat.S_ISREG(state.st_mode) and may_be_image(entry.path):
-                found.files.append(File(name, state.st_size, state.st_mtime_ns))
+                found.files.append(File(name, *_state_of(state)))
             elif not state and (image_stem(name) is not None or not entry.is_symlink()):
                 found.files.append(File(name, None, None))
             else:
@@ -171,7 +214,7 @@ def _walk_remote(folder: str, pattern: Sequence[str], exclude: Sequence[str]) ->
         parts = path.removeprefix(start).split("/")
         if not parts[-1] or path.startswith(stores) or not _matches(pattern, parts):
             continue
-        file = File("/".join(parts), *remote_state(info))
+        file = File("/".join(parts), *_remote_state(info))
         if any(map(is_litter, parts)) or _DOCUMENT.fullmatch(path):
             found.skipped += 1
         elif image_stem(path) is not None:

@@ -108,7 +108,7 @@ def score_pairs(
 def pair_up(store: Store, dataset: str) -> tuple[list[Pair], tuple[str, ...], tuple[str, ...]]:
     """The pairs in the store's order, then what is left over in the store and in the data set."""
     listing = list_labelled(dataset)
-    labelled = listing.table.select(["id", "path", "fov", "label", "second_label"]).to_pylist()
+    labelled = listing.table.to_pylist()
     table = store.table.read(["id", "path", "status", "reason", "checksum", *maps.ROW_COLUMNS])
     results = list(map(Named, table["id"].to_pylist(), table["path"].to_pylist()))
     found = pair(results, [Named(row["id"], row["path"]) for row in labelled])
@@ -132,7 +132,8 @@ def _count(store: Store, one: Pair) -> list[Array] | str:
     load = partial(load_mask, shape=(row["height"], row["width"]), photograph_url=row["path"])
     try:
         label, fov, second = (
-            load(files[name]) if files[name] else None for name in ("label", "fov", "second_label")
+            load(files[name]) if files[name] else None
+            for name in ("label_path", "fov_path", "second_label_path")
         )
     except ImageError as error:
         return str(error)
@@ -141,7 +142,7 @@ def _count(store: Store, one: Pair) -> list[Array] | str:
     assert label is not None
     fov = maps.stored_fov(store, row) if fov is None else fov
     if not fov.any():
-        return f"empty field of view: {files['fov']}"
+        return f"empty field of view: {files['fov_path']}"
     judged = [maps.vessel_levels(store, row)]
     if second is not None:
         judged.append(second * np.uint8(255))

@@ -57,7 +57,7 @@ def gather(inputs: Inputs, output: str | None, wanted: StoreInfo, progress: bool
         listing = list_inputs(
             files, exclude=[output] if output else [], masks=wanted.kind == "measure"
         )
-        rosters.append(roster(listing.table, wanted.settings.dicom_tags, wanted.kind == "cube"))
+        rosters.append(roster(listing, wanted.settings.dicom_tags, wanted.kind == "cube"))
         skipped = listing.skipped
     for cube in filter(None, cubes.values()):
         names = cube.table.stored_schema.names
@@ -97,8 +97,8 @@ def labelled_sources(
     cube = stored_cube(dataset)
     if cube is None:
         listing = list_labelled(dataset)
-        rows = listing.table.select(["path", "fov", "label"]).to_pylist()
-        return [Source(**row) for row in rows], listing.unpaired
+        rows = listing.table.select(_FILES).to_pylist()
+        return [Source(*row.values()) for row in rows], listing.unpaired
     sources, left = [], []
     serves = _serves(cube, diameter, progress)
     for row in cube.table.rows(["id", *_FILES, "checksum", *MAP_COLUMNS]):

@@ -99,7 +99,7 @@ def _with_own_label(row: dict[str, Any]) -> Pair:
 
 def _draw_errors(store: Store, one: Pair) -> str:
     row = one.result
-    label = load_mask(one.files["label"], (row["height"], row["width"]), row["path"])
+    label = load_mask(one.files["label_path"], (row["height"], row["width"]), row["path"])
     mask, fov = stored_masks(store, row)
     on_grid = placement_of(row, store.info.side).region_to_grid(label)
     return embedded(error_map(mask, on_grid, fov), "png")

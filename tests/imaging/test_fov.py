@@ -173,4 +173,4 @@ def test_a_circle_is_recovered_from_an_arc_among_strays():
 def test_the_published_masks_are_matched(data, name, step):
     for row in list_inputs([str(data / name)]).table.to_pylist()[::step]:
         field = find_field(decode_photograph(read_bytes(row["path"])).rgb)
-        assert dice(field.mask, decode_mask(read_bytes(row["fov"]))) >= 0.99, row["id"]
+        assert dice(field.mask, decode_mask(read_bytes(row["fov_path"]))) >= 0.99, row["id"]

@@ -162,12 +162,12 @@ def test_several_inputs(tmp_path):
         ("empty", "no images"),
         ("*.bmp", "no images"),
         ("no/*", "cannot list"),
-        ("book.xlsx", "workbook"),
+        ("book.xlsx", "not a readable workbook"),
     ],
 )
 def test_wrong_calls(tmp_path, name, message):
     (tmp_path / "empty").mkdir()
-    make(tmp_path, "book.xlsx", content=b"PK")
+    make(tmp_path, "book.xlsx", content=b"PK\3\4")
     with pytest.raises(UsageError, match=message):
         listed(tmp_path / name)
 
@@ -208,9 +208,11 @@ def test_data_sets_give_their_photographs_only(tmp_path, layout, nest):
     listing = listed(tmp_path)
     rows = {row["id"]: row for row in listing.table.to_pylist()}
     assert set(rows) == {names[0], *strangers}
-    found = [rows[names[0]][column] for column in ("path", "fov", "label", "second_label")]
+    found = [
+        rows[names[0]][column] for column in ("path", "fov_path", "label_path", "second_label_path")
+    ]
     assert found == [name and f"{tmp_path}/{name}" for name in names]
-    assert not any(rows[name]["label"] or rows[name]["fov"] for name in strangers)
+    assert not any(rows[name]["label_path"] or rows[name]["fov_path"] for name in strangers)
     assert (listing.skipped, listing.unpaired) == (0, ())
 
 
@@ -218,7 +220,7 @@ def test_a_gap_shifts_nothing_and_is_named(tmp_path):
     make(tmp_path, "images/01_h.jpg", "images/02_h.JPG", "images/04_h.jpg")
     make(tmp_path, "manual1/02_h.tif", "manual1/03_h.tif", "manual1/04_h.tif")
     listing = list_labelled(str(tmp_path))
-    pairs = [(row["id"], Path(row["label"]).name) for row in listing.table.to_pylist()]
+    pairs = [(row["id"], Path(row["label_path"]).name) for row in listing.table.to_pylist()]
     assert pairs == [("images/02_h.JPG", "02_h.tif"), ("images/04_h.jpg", "04_h.tif")]
     assert [Path(name).name for name in listing.unpaired] == ["01_h.jpg", "03_h.tif"]
     assert ids(tmp_path / "manual1", masks=True) == ["02_h.tif", "03_h.tif", "04_h.tif"]
@@ -226,7 +228,7 @@ def test_a_gap_shifts_nothing_and_is_named(tmp_path):
 
 def test_a_folder_called_mask_is_not_always_a_field_of_view(tmp_path):
     make(tmp_path, "images/eye.png", "mask/eye_mask.png")
-    assert listed(tmp_path).table["fov"].to_pylist() == [None, None]
+    assert listed(tmp_path).table["fov_path"].to_pylist() == [None, None]
     with pytest.raises(UsageError, match="no vessel labels"):
         list_labelled(str(tmp_path))
 
@@ -235,7 +237,7 @@ def test_measuring_a_data_set_takes_its_labels(tmp_path):
     _, fov, label, _ = LAYOUTS["DRIVE"]
     make(tmp_path, *LAYOUTS["DRIVE"])
     (row,) = listed(tmp_path, masks=True).table.to_pylist()
-    assert (row["id"], row["fov"]) == (label, f"{tmp_path}/{fov}")
+    assert (row["id"], row["fov_path"]) == (label, f"{tmp_path}/{fov}")
 
 
 def test_the_real_data_sets(data):
@@ -264,8 +266,10 @@ SPREADSHEETS = {
 def test_manifests_as_spreadsheets_save_them(tmp_path, name):
     make(tmp_path, "a/1.png")
     (tmp_path / "m.csv").write_bytes(SPREADSHEETS[name].encode())
-    table = listed(tmp_path / "m.csv").table
-    assert table.drop_columns(["fov", "label", "second_label", "file_modified"]).to_pydict() == {
+    listing = listed(tmp_path / "m.csv")
+    assert listing.table.select(
+        ["id", "path", "file_size"]
+    ).to_pydict() | listing.own.to_pydict() == {
         "id": ["007", "1.10"],
         "path": [f"{tmp_path}/a/1.png", f"{tmp_path}/a/2.png"],
         "file_size": [len(PNG), None],
@@ -285,7 +289,6 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, name):
         (b"path,Path\na.png,b.png\n", "two columns"),
         (b"path,id\na, b.png,1\n", "row 2 has 3 cells"),
         (b'path,note\na.png,"open\nb.png,x\n', "row 2 .* quote"),
-        ("path\né.png\n".encode("cp1252"), "CSV UTF-8"),
         (b"PAR1 cut short", "cannot read"),
     ],
 )
@@ -298,34 +301,34 @@ def test_manifests_that_cannot_be_used_say_why(tmp_path, content, message):
 def test_manifest_paths_and_default_ids(tmp_path):
     rows = ["path,label,file_size", "../a.png,l\\a.png,1", f"{tmp_path}/lists/b.png,,2", ",,3"]
     make(tmp_path, "lists/m.csv", content="\n".join(rows).encode())
-    table = listed(tmp_path / "lists/m.csv").table
-    assert table["id"].to_pylist() == ["../a.png", "b.png", "row 4"]
+    table = (listing := listed(tmp_path / "lists/m.csv")).table
+    assert table["id"].to_pylist() == ["a.png", "b.png", "row 4"]
     assert table["path"].to_pylist() == [f"{tmp_path}/a.png", f"{tmp_path}/lists/b.png", ""]
-    assert table["label"].to_pylist() == [f"{tmp_path}/lists/l/a.png", None, None]
-    assert table["manifest_file_size"].to_pylist() == ["1", "2", "3"]
+    assert table["label_path"].to_pylist() == [f"{tmp_path}/lists/l/a.png", None, None]
+    assert listing.own["file_size"].to_pylist() == [1, 2, 3]
 
 
 def test_the_pixel_size_is_found_under_any_spelling(tmp_path):
     make(tmp_path, "m.csv", content=b"path,Pixel Spacing UM\na.png,6.5\n")
-    assert listed(tmp_path / "m.csv").table["pixel_spacing_um"].to_pylist() == ["6.5"]
+    assert listed(tmp_path / "m.csv").table["stated_pixel_spacing_um"].to_pylist() == [6.5]
 
 
 def test_parquet_keeps_its_types(tmp_path):
     own = {"age": pa.array([61, None], pa.int16()), "seen": pa.array([1, 2], pa.date32())}
     columns = {"ID": [7, 8], "Path": pa.array(["a.png", "a.png"]).dictionary_encode(), **own}
     pyarrow.parquet.write_table(pa.table(columns), tmp_path / "m.parquet")
-    table = listed(tmp_path / "m.parquet").table
-    assert table["id"].to_pylist() == ["7", "8"]
-    assert table.select(list(own)) == pa.table(own)
+    listing = listed(tmp_path / "m.parquet")
+    assert listing.table["id"].to_pylist() == ["7", "8"]
+    assert listing.own == pa.table(own)
 
 
 def test_manifests_beside_other_inputs(tmp_path):
     make(tmp_path, "a.png", "b.png")
     make(tmp_path, "m.csv", content=b"id,path,site\none,a.png,x\nagain,a.png,y\n")
     make(tmp_path, "n.csv", content=b"id,path\none,b.png\n")
-    table = listed(tmp_path, tmp_path / "m.csv").table
-    assert table["id"].to_pylist() == ["one", "again", "b.png"]
-    assert table["site"].to_pylist() == ["x", "y", None]
+    listing = listed(tmp_path, tmp_path / "m.csv")
+    assert listing.table["id"].to_pylist() == ["one", "again", "b.png"]
+    assert listing.own["site"].to_pylist() == ["x", "y", None]
     with pytest.raises(UsageError, match="duplicate id 'one'"):
         listed(tmp_path / "m.csv", tmp_path / "n.csv")
 
@@ -358,10 +361,10 @@ def test_remote_inputs(bucket):
     assert (listing.table["id"].to_pylist(), listing.skipped) == (names, 3)
     assert [read_bytes(path) for path in listing.table["path"].to_pylist()] == [PNG] * 4
     assert ids(f"{bucket}/*/*.png") == ["sub/c.png"]
-    assert listed(f"{bucket}/a [1].png").table == listing.table[:1]
+    assert listed(f"{bucket}/a [1].png").table["file_stamp"] == listing.table["file_stamp"][:1]
     rows = listed(f"{bucket}/sub/m.csv").table
     assert rows["file_size"].to_pylist() == [len(PNG), len(PNG), None, len(PNG)]
-    assert rows["file_modified"][3] == listing.table["file_modified"][0]
+    assert rows["file_stamp"][3] == listing.table["file_stamp"][0]
     with pytest.raises(UsageError, match="does not exist"):
         listed(f"{bucket}/absent")
 

@@ -54,7 +54,7 @@ def drive(data):
     """A model of the training half, and the test half's photographs, labels and masks."""
     model = train(data / "DRIVE/training", method="salem", workers=1, progress=False)
     rows = list_labelled(str(data / "DRIVE/test")).table.to_pylist()
-    masks = [[decode_mask(read_bytes(row[name])) for name in ("label", "fov")] for row in rows]
+    masks = [[decode_mask(read_bytes(row[f"{n}_path"])) for n in ("label", "fov")] for row in rows]
     return model, [(np.array(Image.open(r["path"])), *m) for r, m in zip(rows, masks, strict=True)]
 
 

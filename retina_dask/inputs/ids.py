@@ -1,0 +1,50 @@
+"""Ids that are distinct, and that a person can match to the photograph."""
+
+import posixpath
+import re
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retina_dask.basics.errors import UsageError
+
+_IN_ARCHIVE = r"^zip://(.*)::(.*)$"
+
+
+def repeated(values: pa.ChunkedArray) -> pa.Array:
+    """The values that occur more than once. Sorting takes far less memory than hashing."""
+    ordered = values.take(pc.sort_indices(values))
+    return pc.unique(ordered[1:].filter(pc.equal(ordered[1:], ordered[:-1])))
+
+
+def ids_below(paths: pa.ChunkedArray, folder: str) -> pa.ChunkedArray:
+    """Each path below `folder`. Those that lie elsewhere start below the folder that they share."""
+    paths = pc.replace_substring_regex(paths, _IN_ARCHIVE, r"\2/\1")
+    below = folder.rstrip("/") + "/"
+    inside = pc.starts_with(paths, below)
+    ends = pc.min_max(paths.filter(pc.invert(inside))).as_py().values()
+    shared = posixpath.commonprefix([end or "" for end in ends]).rpartition("/")[0]
+    elsewhere = pc.utf8_slice_codeunits(paths, len(shared))
+    elsewhere = pc.replace_substring_regex(elsewhere, r"^([\w+.-]+:)?/+", "", max_replacements=1)
+    return pc.if_else(inside, pc.utf8_slice_codeunits(paths, len(below)), elsewhere)
+
+
+def distinct_ids(table: pa.Table) -> pa.ChunkedArray:
+    """Lengthen the ids that collide, a folder at a time, until they differ."""
+    if not len(repeated(table["id"])):
+        return table["id"]
+    ids, paths, named = (table[name].to_pylist() for name in ("id", "path", "named"))
+    while True:
+        counts, before = Counter(ids), list(ids)
+        clashing = [row for row, name in enumerate(ids) if counts[name] > 1]
+        if not clashing:
+            return pa.chunked_array([ids], pa.string())
+        for row in clashing:
+            if not named[row]:
+                parts = re.sub(_IN_ARCHIVE, r"\2/\1", paths[row]).split("/")
+                ids[row] = "/".join(filter(None, parts[-ids[row].count("/") - 2 :]))
+        if ids == before:
+            name = ids[clashing[0]]
+            files = " and ".join(paths[row] for row in clashing if ids[row] == name)
+            raise UsageError(f"duplicate id {name!r} for {files}; give each its own `id`")
