@@ -26,13 +26,14 @@ from benchmarks.harness import (
 )
 from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.basics.columns import Row
+from retina_dask.basics.heap import keep_heap
 from retina_dask.decoding.photographs import decode_photograph, load_mask, read_bytes
 from retina_dask.decoding.sources import Source
 from retina_dask.inputs.listing import list_labelled
 from retina_dask.measures.columns import MEASURE_COLUMNS, MICROMETRES
 from retina_dask.measures.summary import measure_mask
 from retina_dask.methods.model_file import load_model
-from retina_dask.parallel.workers import one_thread_each
+from retina_dask.parallel.serial import one_thread_each
 from retina_dask.stages.recipes import Segmentation, grid_units
 from retina_dask.store.reader import ATTRIBUTE, Store, StoreSettings
 from retina_dask.store.rows import with_columns
@@ -203,6 +204,7 @@ def outputs(recipe: Segmentation) -> None:
 
 
 def main() -> None:
+    keep_heap()
     model = load_model()
     recipe = Segmentation(model, StoreSettings(model.diameter, measures=True))
     parts = {part.__name__: part for part in (cost, sensitivity, agreement, outputs)}

@@ -5,6 +5,7 @@ from skimage.filters import frangi
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick
+from retina_dask.basics.heap import keep_heap
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import auc
 from retina_dask.experiments.scoring import fit_model
@@ -12,11 +13,12 @@ from retina_dask.imaging.levels import to_levels
 from retina_dask.knn.search import CellVote
 from retina_dask.methods import niemeijer, staal
 from retina_dask.methods.protocol import Corpus, Example
-from retina_dask.parallel.workers import one_thread_each
+from retina_dask.parallel.serial import one_thread_each
 from retina_dask.runs.corpus import open_corpus
 
 
 def main() -> None:
+    keep_heap()
     with open_corpus(data("DRIVE", "test"), 540, workers=1) as corpus:
         tests = corpus.subset(range(1 if quick() else 20)).map(lambda example: example)
     with open_corpus(data("DRIVE", "training"), 540, workers=1) as corpus, one_thread_each():

@@ -17,9 +17,10 @@ from benchmarks.archives import MANIFEST, OUT, STORE, Call, make_archive, origin
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
 from benchmarks.plain_salem import PlainSalem
 from retina_dask.basics.arrays import Bytes
-from retina_dask.knn.tree import ExactVote
+from retina_dask.basics.heap import keep_heap
+from retina_dask.knn.search import ExactVote
 from retina_dask.methods.model_file import load_model
-from retina_dask.parallel.workers import one_thread_each
+from retina_dask.parallel.serial import one_thread_each
 
 PHOTOGRAPHS = "{archive}/path"
 # Two archives differ by this many images, and the difference in their cost leaves start-up out.
@@ -117,6 +118,7 @@ def runs() -> None:
 
 
 def main() -> None:
+    keep_heap()
     parts = {"pixels": pixels, "search": search, "runs": runs}
     with one_thread_each():
         for name in selected(parts):

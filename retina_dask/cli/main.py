@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from retina_dask.basics.errors import RetinaError, UsageError
+from retina_dask.basics.heap import keep_heap
 from retina_dask.cli.arguments import JOB_OPTIONS, parser
 from retina_dask.verbs.homes import verb
 
@@ -23,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     # Tasks are the one level of parallelism, and idle BLAS threads slow every import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    keep_heap()
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     name = None
     try:

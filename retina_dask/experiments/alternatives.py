@@ -7,9 +7,9 @@ from retina_dask.evaluation.scores import auc, decision_scores
 from retina_dask.experiments.scoring import fit_model
 from retina_dask.experiments.tables import Table, cell
 from retina_dask.inputs.experiment_config import Alternatives
-from retina_dask.knn.selection import left_out_counts, mean_auc
 from retina_dask.methods import staal
 from retina_dask.methods.model import method_settings
+from retina_dask.methods.selecting import left_out_counts, mean_auc
 from retina_dask.parallel.workers import say
 from retina_dask.runs.corpus import open_corpus
 

@@ -17,9 +17,9 @@ from retina_dask.experiments.tables import Table, cell, plot
 from retina_dask.imaging.levels import first_vessel_level
 from retina_dask.inputs.experiment_config import Comparison
 from retina_dask.inputs.listing import list_labelled
-from retina_dask.knn.selection import mean_auc
 from retina_dask.methods.model import method_settings
 from retina_dask.methods.protocol import Parameters
+from retina_dask.methods.selecting import mean_auc
 from retina_dask.parallel.workers import say
 from retina_dask.runs.corpus import DaskCorpus, open_corpus
 from retina_dask.stages.preparation import decode

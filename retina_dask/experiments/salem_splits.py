@@ -23,9 +23,9 @@ from retina_dask.experiments.scoring import (
 from retina_dask.experiments.tables import Table, cell, plot
 from retina_dask.imaging.cleanup import remove_small_segments
 from retina_dask.inputs.experiment_config import ChoiceOfK, Sensitivity
-from retina_dask.knn.selection import mean_auc
 from retina_dask.methods.model import Model, method_settings
 from retina_dask.methods.protocol import Example
+from retina_dask.methods.selecting import mean_auc
 from retina_dask.parallel.workers import say
 from retina_dask.runs.corpus import DaskCorpus, open_corpus
 

@@ -11,6 +11,7 @@ from retina_dask.features.convex_sets import ConvexSets, closest_points, group_r
 from retina_dask.features.gaussian import derivatives
 from retina_dask.features.normalisation import normalise_locally
 from retina_dask.features.ridges import find_ridges
+from retina_dask.features.scale_space import JET, stored_planes
 from retina_dask.imaging.grid import GridImage
 
 # The scales of both stages' derivative features.
@@ -76,7 +77,10 @@ def find_primitives(image: GridImage, geometry: Geometry) -> Primitives:
     raw_red, raw_green = (np.maximum(image.rgb[..., c], 1).astype(np.float32) for c in (0, 1))
     red, green = (_channel(raw, image.fov, geometry) for raw in (raw_red, raw_green))
     plane = raw_green if geometry.ridges_on == "raw" else green.normalised
-    ridges = find_ridges(plane, image.fov, geometry.sigma, geometry.epsilon)
+    # A cube holds the derivatives of green itself: neither normalised, nor lifted above zero.
+    as_in_cube = image.scales is not None and np.array_equal(plane, image.rgb[..., 1])
+    known = stored_planes(image, JET[1:], geometry.sigma) if as_in_cube else None
+    ridges = find_ridges(plane, image.fov, geometry.sigma, geometry.epsilon, known)
     sets = group_ridges(
         ridges, geometry.max_size, geometry.radius, geometry.orientation, geometry.parallelism
     )

@@ -1,5 +1,6 @@
 """Ridge pixels: the centre lines of dark, elongated shapes (Staal et al. 2004, eq. 2)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,9 +28,14 @@ class Ridges:
         return len(self.points)
 
 
-def find_ridges(plane: Floats, fov: Mask, sigma: float, epsilon: float) -> Ridges:
-    """The pixels of `fov` within `epsilon` of a minimum along the direction of most curvature."""
-    _, lx, ly, lxx, lxy, lyy = derivatives(plane, sigma)
+def find_ridges(
+    plane: Floats, fov: Mask, sigma: float, epsilon: float, known: Sequence[Floats] | None = None
+) -> Ridges:
+    """The pixels of `fov` within `epsilon` of a minimum along the direction of most curvature.
+
+    `known` are the plane's Lx, Ly, Lxx, Lxy and Lyy at `sigma`, if they are at hand.
+    """
+    lx, ly, lxx, lxy, lyy = known or derivatives(plane, sigma)[1:]
     strength = dominant_eigenvalue(lxx, lxy, lyy)
     dark = fov & (strength > _ROUND_OFF * np.abs(plane).max())
     points = np.argwhere(dark).astype(np.int32, order="C")

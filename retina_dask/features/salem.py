@@ -1,4 +1,4 @@
-"""Salem and Nandi's three features, in one pass over the field of view."""
+"""Salem and Nandi's three features."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,8 @@ from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.compiled.kernel import kernel
 from retina_dask.compiled.lanes import LANES, larger, load, root, spread, store
 from retina_dask.features.gaussian import filter_columns, jet, kernels, pad, radius
+from retina_dask.features.scale_space import stored_planes
+from retina_dask.imaging.grid import GridImage
 
 FEATURES = ("green", "gradient_magnitude", "largest_eigenvalue")
 
@@ -16,13 +18,25 @@ FEATURES = ("green", "gradient_magnitude", "largest_eigenvalue")
 _FLAT = 1e-2
 
 
-def salem_features(green: Array, fov: Mask, scales: Sequence[float]) -> Floats:
-    """`FEATURES` for the pixels of `fov` in reading order: shape (3, n).
+def salem_features(image: GridImage, scales: Sequence[float]) -> Floats:
+    """`FEATURES` for the pixels of the FOV in reading order: shape (3, n).
 
     The paper's derivatives of order n carry a factor s**n, and equations 3 and 6 divide by s.
     That leaves the maximum over scales of the plain gradient magnitude, and of s times the plain
-    larger eigenvalue.
+    larger eigenvalue. They come from the image's cube if that has every scale.
     """
+    green = cv2.extractChannel(image.rgb, 1)
+    gradient = ridge = np.full(green.shape, -np.inf, np.float32)
+    for sigma in scales:
+        stored = stored_planes(image, ("gradient_magnitude", "lambda_plus"), sigma)
+        if stored is None:
+            return fused_features(green, image.fov, scales)
+        gradient, ridge = np.maximum(gradient, stored[0]), np.maximum(ridge, sigma * stored[1])
+    return np.stack([plane[image.fov] for plane in (green, gradient, ridge)], dtype=np.float32)
+
+
+def fused_features(green: Array, fov: Mask, scales: Sequence[float]) -> Floats:
+    """`salem_features` in one pass over the field of view, with no plane kept."""
     if green.shape != fov.shape:
         raise ValueError(f"the image is {green.shape} but its FOV is {fov.shape}")
     margin = radius(max(scales))

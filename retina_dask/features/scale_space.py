@@ -1,4 +1,4 @@
-"""The planes of the scale-space cube."""
+"""The planes of the scale-space cube: how they are made, and read back."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,9 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats
 from retina_dask.features.gaussian import derivatives
+from retina_dask.imaging.grid import GridImage
 
+JET = ("L", "Lx", "Ly", "Lxx", "Lxy", "Lyy")
 PLANES = {
     "L": "Intensity smoothed by a Gaussian whose standard deviation is the scale",
     "Lx": "First derivative along x, per pixel",
@@ -35,3 +37,21 @@ def scale_planes(plane: Array, scales: Sequence[float]) -> Floats:
         out[6, index] = np.sqrt(lx**2 + ly**2)
         out[7, index], out[8, index] = hessian_eigenvalues(lxx, lxy, lyy)
     return out
+
+
+def stored_planes(image: GridImage, names: Sequence[str], sigma: float) -> list[Floats] | None:
+    """The named planes at one scale, if the image comes from a cube that has them."""
+    planes = []
+    for name in names:
+        if image.scales is None or (plane := image.scales(name, sigma)) is None:
+            return None
+        planes.append(plane)
+    return planes
+
+
+def green_jet(image: GridImage, names: Sequence[str], sigma: float) -> list[Floats]:
+    """Some of green's `JET` at one scale: from the image's cube, or else by filtering."""
+    if (stored := stored_planes(image, names, sigma)) is not None:
+        return stored
+    jet = derivatives(image.rgb[..., 1], sigma)
+    return [jet[JET.index(name)] for name in names]

@@ -1,13 +1,14 @@
 """The working grid: a square centred on the field of view, and the way back to the photograph."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
-from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
 from retina_dask.compiled.kernel import kernel
 from retina_dask.imaging.fov import Field, field_from_mask, find_field
 from retina_dask.imaging.placement import Placement
@@ -17,13 +18,20 @@ TOLERANCE = 0.05
 # The rim darkens over a few pixels, so filling starts this share of the diameter inside it.
 RIM_SHARE = 0.0055
 
+# Reads a plane of green's scale space by its name and sigma; None if the cube lacks that scale.
+ScaleSource: TypeAlias = Callable[[str, float], Floats | None]
+
 
 @dataclass(frozen=True)
 class GridImage:
-    """A photograph on the working grid: `rgb` is (side, side, 3), filled outside `fov`."""
+    """A photograph on the working grid: `rgb` is (side, side, 3), filled outside `fov`.
+
+    One that comes from a cube on this same grid has that cube's planes as `scales`.
+    """
 
     rgb: Bytes
     fov: Mask
+    scales: ScaleSource | None = None
 
 
 class Placed(NamedTuple):

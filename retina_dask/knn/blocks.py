@@ -1,4 +1,4 @@
-"""The inner loops of the search in many dimensions: a block of distances, and the k smallest."""
+"""The inner loops of the search: a block of distances, and the k smallest."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The kNN vote in more dimensions than a vote table can hold: exact, or among the nearest cells.
+"""The kNN vote: exact, or among the nearest cells.
 
 Search and vote are fused, so neighbours are held for a few queries at a time.
 """
@@ -6,6 +6,7 @@ Search and vote are fused, so neighbours are held for a few queries at a time.
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats
+from retina_dask.basics.errors import UsageError
 from retina_dask.compiled.kernel import kernel
 from retina_dask.compiled.lanes import LANES, at_most, load, lowest_bit, spread, store
 from retina_dask.knn.blocks import (
@@ -18,7 +19,6 @@ from retina_dask.knn.blocks import (
     vote_within,
 )
 from retina_dask.knn.cells import Cells, build_cells, home_cells, principal_axes, rotate
-from retina_dask.knn.tree import finite_rows
 
 # The fast search looks at this many cells, or more if they would not hold 8k points.
 PROBES = 16
@@ -74,6 +74,31 @@ class CellVote:
         if points.shape[1:] != self._axes.shape[1:]:
             raise ValueError(f"expected (n, {len(self._axes)}) features, not {points.shape}")
         return rotate(finite_rows(points), self._axes)
+
+
+class ExactVote:
+    """`CellVote` for those who want only the true vote. `points` is (n, d) and `labels` (n,)."""
+
+    def __init__(self, points: Array, labels: Array, k: int) -> None:
+        if not 1 <= k <= len(points):
+            raise UsageError(
+                f"k is {k} with {len(points)} training samples; lower k or add samples"
+            )
+        self.points = finite_rows(points)
+        # The first search only has to find a radius, for which few cells will do.
+        self._vote = CellVote(self.points, np.asarray(labels), int(k), probes=2)
+
+    def __call__(self, queries: Array) -> Floats:
+        """The vote for each row of `queries` (m, d)."""
+        return self._vote(queries, exact=True)
+
+
+def finite_rows(rows: Array) -> Floats:
+    """A float32 copy in C order, refused if a distance among its rows could overflow."""
+    rows = np.array(rows, np.float32, order="C")
+    if not (np.abs(rows) < 1e17).all():
+        raise ValueError("kNN features must be finite, and small enough to square")
+    return rows
 
 
 @kernel

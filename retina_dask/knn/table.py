@@ -8,7 +8,7 @@ import numpy as np
 from retina_dask.basics.arrays import Array, Bytes, Floats
 from retina_dask.compiled.kernel import kernel
 from retina_dask.imaging.levels import to_levels
-from retina_dask.knn.tree import ExactVote
+from retina_dask.knn.search import ExactVote
 
 # Nodes crowd within this many standard deviations of the points whose vote is in doubt.
 _WIDTH = 2.0

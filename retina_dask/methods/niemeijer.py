@@ -58,7 +58,7 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
 
 def features(image: GridImage, settings: Settings, names: Sequence[str]) -> Floats:
     """One row for each pixel of the field of view, standardised within this image."""
-    columns = jet_features(image.rgb[..., 1], image.fov, settings.scales, names)
+    columns = jet_features(image, settings.scales, names)
     mean, deviation = image_moments(columns)
     return (columns.T - mean) / deviation
 

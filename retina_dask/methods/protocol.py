@@ -1,14 +1,14 @@
 """What a method is given to learn from, and what it must provide."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Protocol, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
-from retina_dask.imaging.grid import Field, GridImage, on_grid
+from retina_dask.imaging.grid import Field, GridImage, ScaleSource, on_grid
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -36,12 +36,14 @@ class Example:
     rgb: Bytes
     field: Field
     label: Mask
+    scales: ScaleSource | None = None  # Of `rgb`, when that is a cube's grid.
 
     def on_grid(self, diameter: int) -> tuple[GridImage, Floats]:
         """The image on a working grid, and the share of each grid pixel that is vessel."""
         image, _, placement = on_grid(self.rgb, diameter, self.field)
         share = np.divide(placement.mask_to_grid(self.label), 255, dtype=np.float32)
-        return image, share
+        same_grid = diameter == self.field.diameter
+        return replace(image, scales=self.scales if same_grid else None), share
 
 
 @dataclass(frozen=True)

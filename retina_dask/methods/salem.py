@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-import cv2
 import msgspec
 import numpy as np
 
@@ -12,9 +11,9 @@ from retina_dask.features.salem import FEATURES, image_moments, salem_features
 from retina_dask.imaging.cleanup import remove_small_segments
 from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.levels import to_levels
+from retina_dask.knn.search import ExactVote
 from retina_dask.knn.selection import Selection
 from retina_dask.knn.table import VoteTable
-from retina_dask.knn.tree import ExactVote
 from retina_dask.methods.protocol import (
     Corpus,
     Count,
@@ -92,7 +91,7 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
 
 def _features(image: GridImage, settings: Settings) -> tuple[Floats, Floats, Floats]:
     """The (n, 3) features in the field of view, with their mean and deviation in this image."""
-    features = salem_features(cv2.extractChannel(image.rgb, 1), image.fov, settings.scales)
+    features = salem_features(image, settings.scales)
     return features.T, *image_moments(features)
 
 

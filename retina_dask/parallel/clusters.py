@@ -3,7 +3,6 @@
 import logging
 import signal
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import msgspec
 
 from retina_dask.basics.errors import UsageError, require
 from retina_dask.inputs.cluster_config import Jobs
+from retina_dask.parallel.dask_settings import DASHBOARD, DASK_SETTINGS, LOOPBACK, quiet_dask
 from retina_dask.parallel.workers import active_client, say, worker_count
 
 if TYPE_CHECKING:
@@ -22,14 +22,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-LOOPBACK = "127.0.0.1"
-# Dask takes any free port on the same address if this one is taken.
-DASHBOARD = f"{LOOPBACK}:8787"
 _WORKER_MEMORY = 2**30
 _WORTH_A_CLUSTER = 16_000
-
-# A lost worker's tasks come back to the driver at once, which knows how to run them safely.
-DASK_SETTINGS = {"distributed.scheduler.allowed-failures": 0}
 
 
 @dataclass(frozen=True)
@@ -121,22 +115,6 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
         Client(cluster) as client,
     ):
         yield client
-
-
-@contextmanager
-def quiet_dask() -> Iterator[None]:
-    """Silence Dask's account of lost workers and closed connections, which the run handles."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "bokeh")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
 
 
 @contextmanager

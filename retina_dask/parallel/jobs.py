@@ -19,7 +19,7 @@ from distributed import Client, Security, Status
 from retina_dask.basics.errors import RetinaError, UsageError
 from retina_dask.basics.files import make_folder
 from retina_dask.inputs.cluster_config import Jobs
-from retina_dask.parallel.clusters import DASHBOARD, DASK_SETTINGS, LOOPBACK, quiet_dask
+from retina_dask.parallel.dask_settings import DASHBOARD, DASK_SETTINGS, LOOPBACK, quiet_dask
 from retina_dask.parallel.workers import say
 
 CLUSTERS: dict[str, Any] = {

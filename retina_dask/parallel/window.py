@@ -1,6 +1,7 @@
 """Futures through a bounded window, so that the driver's memory does not grow with the archive."""
 
 import math
+import os
 import pickle
 import threading
 import time
@@ -15,7 +16,8 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, get_worker
 
 from retina_dask.basics.errors import RetinaError
-from retina_dask.parallel.workers import one_thread_each
+from retina_dask.basics.heap import keep_heap
+from retina_dask.parallel.serial import one_thread_each
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -33,6 +35,7 @@ class _Shared(WorkerPlugin):
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self.pickled = cloudpickle.dumps(function)
+        self.driver = os.getpid()
 
     def setup(self, worker: Worker) -> None:
         self._function: Callable[[Any], Any] | None = None
@@ -48,6 +51,8 @@ class _Shared(WorkerPlugin):
             if self._function is None:
                 self._function = pickle.loads(self.pickled)
                 self._limits.enter_context(one_thread_each())
+                if os.getpid() != self.driver:  # A worker may be a thread of the user's process.
+                    keep_heap()
             return self._function
 
 

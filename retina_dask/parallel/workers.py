@@ -5,15 +5,13 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from retina_dask.basics.errors import UsageError
-from retina_dask.basics.heap import keep_heap
+from retina_dask.parallel.serial import one_thread_each
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -97,21 +95,6 @@ def stop_if_abandoned() -> None:
     abandoned = getattr(_pool_thread, "abandoned", None)
     if abandoned is not None and abandoned.is_set():
         raise CancelledError
-
-
-@contextmanager
-def one_thread_each() -> Iterator[None]:
-    """Keep BLAS and OpenCV serial: tasks are the one level of parallelism."""
-    import cv2
-
-    keep_heap()
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        cv2.setNumThreads(before)
 
 
 def progress_bar(total: int, stage: str, shown: bool, **options: Any) -> tqdm:

@@ -135,17 +135,19 @@ def _select(
 ) -> tuple[Floats, Array]:
     """A uniform sample of one image's rows. One chunk makes it the same on any cluster."""
     import dask.array as da
-    from dask_ml.model_selection import ShuffleSplit
+    from dask_ml.model_selection import train_test_split
 
     features, labels = extract(example)
     if per_image is None or per_image >= len(labels):
         return features, labels
     state = int(np.random.SeedSequence([seed, example.index]).generate_state(1)[0])
     share = (per_image - 0.5) / len(labels)  # dask-ml takes a share and rounds it up.
-    splitter = ShuffleSplit(1, test_size=share, random_state=state)
-    _, chosen = next(splitter.split(da.empty((len(labels), 1), chunks=-1)))
-    rows = np.sort(chosen.compute(scheduler="synchronous"))
-    return features[rows], labels[rows]
+    whole = (features, labels, np.arange(len(labels)))
+    arrays = [da.from_array(array, chunks=-1, name=False) for array in whole]
+    parts = train_test_split(*arrays, test_size=share, random_state=state, shuffle=True)
+    features, labels, rows = da.compute(*parts[1::2], scheduler="synchronous")
+    order = np.argsort(rows)  # Neighbouring pixels then search neighbouring cells.
+    return features[order], labels[order]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from benchmarks.plain_salem import plain_features
 from retina_dask.features.gaussian import derivatives, kernels, radius, smooth
-from retina_dask.features.salem import image_moments, salem_features
+from retina_dask.features.salem import fused_features, image_moments
 from retina_dask.features.scale_space import PLANES, scale_planes
 
 ORDERS = ((0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0))
@@ -63,17 +63,17 @@ def test_fused_features_agree_with_the_cube(scales):
     planes = dict(zip(PLANES, scale_planes(green, scales), strict=True))
     ridge = planes["lambda_plus"] * np.reshape(scales, (-1, 1, 1))
     expected = np.stack([green, planes["gradient_magnitude"].max(axis=0), ridge.max(axis=0)])
-    np.testing.assert_allclose(salem_features(green, fov, scales), expected[:, fov], atol=1e-3)
+    np.testing.assert_allclose(fused_features(green, fov, scales), expected[:, fov], atol=1e-3)
 
 
 def test_fused_features_agree_with_scipy():
     green, scales = noise((60, 60)), (1.75, 2.5, 3.5)
-    found = salem_features(green, np.ones(green.shape, bool), scales)
+    found = fused_features(green, np.ones(green.shape, bool), scales)
     # SciPy's second derivative does not sum to zero, and so is a little off on a bright image.
     np.testing.assert_allclose(found, plain_features(green, scales).reshape(3, -1), atol=0.1)
 
 
 def test_a_flat_image_standardises_to_nothing():
-    features = salem_features(np.full((40, 40), 200, np.uint8), np.ones((40, 40), bool), (1, 2))
+    features = fused_features(np.full((40, 40), 200, np.uint8), np.ones((40, 40), bool), (1, 2))
     mean, deviation = image_moments(features)
     np.testing.assert_allclose((features.T - mean) / deviation, 0, atol=0.01)

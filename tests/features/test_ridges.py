@@ -195,7 +195,11 @@ def test_undamped_normalisation_is_equation_7_and_any_ignores_exposure():
 def test_the_31_features_are_green_and_its_gaussian_derivatives():
     green, scales = (128 + 200 * texture()).clip(0, 255).astype(np.uint8), (1, 2, 4, 8, 16)
     names = jet_names(scales)
-    found = dict(zip(names, jet_features(green, DISC, scales, names), strict=True))
+    found = dict(
+        zip(
+            names, jet_features(GridImage(np.dstack([green] * 3), DISC), scales, names), strict=True
+        )
+    )
     assert len(found) == 31
     np.testing.assert_array_equal(found["g"], green[DISC])
     for name, sigma, order in ("L@16", 16, 0), ("Lx@1", 1, (0, 1)), ("Lyy@4", 4, (2, 0)):

@@ -3,7 +3,7 @@ import pytest
 
 from retina_dask.knn.condense import condense
 from retina_dask.knn.metric import checked_metric, embed, learn_metric, on_raw_features
-from retina_dask.knn.tree import ExactVote
+from retina_dask.knn.search import ExactVote
 
 
 def random_layers(*sizes):

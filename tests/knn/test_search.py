@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from retina_dask.knn.search import CellVote
+from retina_dask.basics.errors import UsageError
+from retina_dask.knn.search import CellVote, ExactVote
 
 
 def plain_vote(points, labels, queries, k, groups=None, skip=None):
@@ -24,13 +25,21 @@ def cloud(count, dimensions, seed=0):
 
 @pytest.mark.parametrize(
     ("count", "dimensions", "k"),
-    [(1, 7, 1), (63, 7, 63), (65, 2, 3), (3000, 1, 30), (4096, 11, 101), (9001, 31, 60)],
+    [
+        (1, 7, 1),
+        (63, 7, 63),
+        (65, 2, 3),
+        (3000, 1, 30),
+        (5000, 3, 60),
+        (4096, 11, 101),
+        (9001, 31, 60),
+    ],
 )
 def test_the_exact_vote_is_that_of_brute_force(count, dimensions, k):
     points, labels = cloud(count, dimensions)
     queries = cloud(150, dimensions, seed=1)[0]
     queries[:5] *= 30
-    votes = CellVote(points, labels, k, probes=1)(queries, exact=True)
+    votes = ExactVote(points, labels, k)(queries)
     np.testing.assert_allclose(votes, plain_vote(points, labels, queries, k), atol=1e-5)
 
 
@@ -92,3 +101,5 @@ def test_rows_that_a_kernel_would_misread_are_refused():
         CellVote(points, labels, 5)(points * np.nan)
     with pytest.raises(ValueError, match="expected"):
         CellVote(points, labels, 5)(points[:, :3])
+    with pytest.raises(UsageError, match="k is 101 with 100"):
+        ExactVote(points, labels, 101)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
+from retina_dask.knn.search import ExactVote
 from retina_dask.knn.table import VoteTable
-from retina_dask.knn.tree import ExactVote
 
 
 @pytest.fixture(scope="module")

@@ -24,9 +24,9 @@ from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.levels import to_levels
 from retina_dask.knn.condense import condense
 from retina_dask.knn.metric import checked_metric, embed, learn_metric, on_raw_features
+from retina_dask.knn.search import ExactVote
 from retina_dask.knn.selection import Selection
 from retina_dask.knn.table import VoteTable
-from retina_dask.knn.tree import ExactVote
 from retina_dask.methods.cascade.stages import Passage, Stage
 from retina_dask.methods.cascade.views import View, views
 from retina_dask.methods.protocol import (

@@ -1,10 +1,19 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from retina_dask.basics.errors import UsageError
-from retina_dask.knn.selection import Ranking, Selection, forward_selection
+from retina_dask.knn.selection import Ranking, Selection
+from retina_dask.methods.protocol import Samples
+from retina_dask.methods.selecting import rank_features
+
+
+def forward_selection(features, labels, image, k, selection, each=map):
+    drawn = Samples(features, labels, image, mean=None, scale=None)
+    return rank_features(SimpleNamespace(each=each), drawn, k, selection, seed=0)
 
 
 def samples(count=900):
