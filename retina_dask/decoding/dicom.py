@@ -1,20 +1,24 @@
 """DICOM photographs. Importing pydicom is slow, so this is imported only when one is met."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import IO
 
+import cv2
+import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.encaps import get_frame
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, pixel_array
 
-from retina_dask.basics.arrays import Bytes
+from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.basics.columns import Row
 from retina_dask.basics.errors import ImageError
+from retina_dask.decoding import jpeg
 from retina_dask.decoding.formats import check_pixels
-from retina_dask.decoding.raster import open_header, stored_pixels
+from retina_dask.decoding.stored import Stored, Wanted
 from retina_dask.imaging.pixels import as_rgb
 
 _OPHTHALMIC = {
@@ -36,58 +40,112 @@ _PHOTOGRAPHIC_MODALITIES = {"OP", "XC", "OT", "SC", ""}
 _FRAME_MM = (2.0, 45.0)
 _MAX_SPACING_MM = 0.1
 _CAMERA = ("Manufacturer", "ManufacturerModelName")
-# The JPEG marker that says "these channels are red, green and blue".
-_ADOBE_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+# Values of ImageType. In an angiogram the vessels are bright, and a montage has no one field.
+_OTHER_PICTURES = {
+    "FA": "a fluorescein angiogram",
+    "ICG": "an indocyanine green angiogram",
+    "MONTAGE": "a montage",
+    "THUMBNAIL": "a thumbnail",
+    "LOCALIZER": "the localiser of a scan",
+}
+_JPEG_XL = [f"1.2.840.10008.1.2.4.{number}" for number in (110, 111, 112)]
+# Black, in YCbCr taken for RGB and in RGB taken for YCbCr.
+_MISREAD_BLACK = {False: (0, 128, 128), True: (0, 135, 0)}
 
 
-def read_header(file: IO[bytes], *, with_pixels: bool = False) -> pydicom.Dataset:
-    """Parse a file, and refuse it unless it is one photograph of a usable size."""
-    dataset = pydicom.dcmread(file, force=True, stop_before_pixels=not with_pixels)
+def read_size(file: IO[bytes]) -> tuple[int, int]:
+    """Also refuses whatever is not one photograph."""
+    dataset = pydicom.dcmread(file, force=True, stop_before_pixels=True)
     kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
     modality = dataset.get("Modality") or ""
     if not kind:
         raise ValueError("its header names no kind of object")
     if kind not in _OPHTHALMIC and not (kind in _GENERAL and modality in _PHOTOGRAPHIC_MODALITIES):
-        raise ImageError(
-            f"DICOM object is not a fundus photograph: it is {uid.UID(kind).name}, "
-            f"modality {modality or 'unknown'}"
-        )
+        raise _not_a_photograph(f"{uid.UID(kind).name}, modality {modality or 'unknown'}")
+    for word in (_text(dataset, "ImageType") or "").upper().split("\\"):
+        if word.strip() in _OTHER_PICTURES:
+            raise _not_a_photograph(f"{_OTHER_PICTURES[word.strip()]}, by its ImageType")
     if (frames := int(dataset.get("NumberOfFrames") or 1)) > 1:
         raise ImageError(f"DICOM object has several frames: {frames}; save each as its own file")
-    check_pixels(dataset.Rows, dataset.Columns)
-    return dataset
+    return dataset.Rows, dataset.Columns
 
 
-def decode_dicom(data: bytes, keywords: Sequence[str]) -> tuple[Bytes, Row]:
+def decode(data: bytes, wanted: Wanted) -> Stored:
     """The photograph in RGB, and those of its tags that identify nobody or were asked for."""
-    dataset = read_header(io.BytesIO(data), with_pixels=True)
+    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
     side = _text(dataset, "ImageLaterality") or _text(dataset, "Laterality")
     metadata: Row = {
         "laterality": side if side in ("L", "R") else None,
         "camera": " ".join(filter(None, (_text(dataset, key) for key in _CAMERA))) or None,
         "pixel_spacing_um": _pixel_spacing_um(dataset),
     }
-    asked: Row = {f"dicom_{keyword}": _text(dataset, keyword) for keyword in keywords}
-    return _rgb(dataset), metadata | asked
+    metadata |= {f"dicom_{keyword}": _text(dataset, keyword) for keyword in wanted.dicom_tags}
+    colours = dataset.PhotometricInterpretation
+    read, ycbcr = _reader(dataset, wanted)
+    stored = read(ycbcr)
+    # Headers often name the wrong colours, but a photograph's surround shows which they are.
+    if dataset.SamplesPerPixel == 3 and _has_surround(stored.pixels, _MISREAD_BLACK[ycbcr]):
+        stored = read(not ycbcr)
+    inverted = colours == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
+    pixels = ~stored.pixels if inverted else stored.pixels
+    return Stored(pixels, stored.size, stored.reduction, metadata=metadata)
 
 
-def _rgb(dataset: pydicom.Dataset) -> Bytes:
+def _reader(dataset: pydicom.Dataset, wanted: Wanted) -> tuple[Callable[[bool], Stored], bool]:
+    """What gives RGB, told whether the samples are YCbCr; and whether they are said to be."""
     syntax = dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
     colours = dataset.PhotometricInterpretation
-    if syntax in uid.JPEGTransferSyntaxes:
-        stream = get_frame(dataset.PixelData, 0, number_of_frames=1)
-        # Without a JFIF or Adobe marker, only the DICOM header can say that a stream is RGB.
-        if colours == "RGB" and b"JFIF" not in stream[:64] and b"Adobe" not in stream[:64]:
-            stream = stream[:2] + _ADOBE_RGB + stream[2:]
-        pixels = stored_pixels(open_header(io.BytesIO(stream), "JPEG"), stream)
-    elif (
-        syntax in uid.JPEGLSTransferSyntaxes and not pydicom.pixels.get_decoder(syntax).is_available
-    ):
-        raise ImageError("unsupported format: JPEG-LS in DICOM; install pyjpegls to read it")
+    # A JPEG 2000 decoder undoes YBR_RCT and YBR_ICT itself.
+    said = colours.startswith(("YBR_FULL", "YBR_PARTIAL"))
+    if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
+        samples = pixel_array(dataset, raw=True)
     else:
-        pixels = pixel_array(dataset)
-    rgb = as_rgb(apply_color_lut(pixels, dataset) if colours == "PALETTE COLOR" else pixels)
-    return ~rgb if colours == "MONOCHROME1" else rgb
+        stream = get_frame(dataset.PixelData, 0, number_of_frames=1)
+        if syntax in uid.JPEGTransferSyntaxes:
+            check_pixels(*jpeg.read_size(io.BytesIO(stream)))
+            if jpeg.is_ordinary(stream):
+                own_word = jpeg.says_ycbcr(stream)
+                return partial(_from_jpeg, stream, wanted), said if own_word is None else own_word
+        samples = _decompressed(stream, syntax, dataset)
+    if colours == "PALETTE COLOR":
+        samples = apply_color_lut(samples, dataset)
+    elif samples.dtype.kind == "i" and samples.min() < 0:
+        samples = samples.astype(np.int64) - samples.min()
+    return partial(_from_samples, as_rgb(samples)), said
+
+
+def _from_jpeg(stream: bytes, wanted: Wanted, ycbcr: bool) -> Stored:
+    return jpeg.decode(jpeg.labelled(stream, ycbcr), wanted)
+
+
+def _from_samples(samples: Bytes, ycbcr: bool) -> Stored:
+    rgb = cv2.cvtColor(samples.take([0, 2, 1], 2), cv2.COLOR_YCrCb2RGB) if ycbcr else samples
+    return Stored(rgb, rgb.shape[:2])
+
+
+def _decompressed(stream: bytes, syntax: uid.UID, dataset: pydicom.Dataset) -> Array:
+    """The samples as they are stored, in no more room than the header accounts for."""
+    import imagecodecs
+
+    room = bytearray(4 * dataset.Rows * dataset.Columns * min(dataset.SamplesPerPixel, 4))
+    if syntax in uid.JPEGTransferSyntaxes:
+        return jpeg.decode_medical(stream, "RGB" if dataset.SamplesPerPixel == 3 else None)
+    if syntax in uid.JPEGLSTransferSyntaxes:
+        return imagecodecs.jpegls_decode(stream, out=room)
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        return imagecodecs.jpeg2k_decode(stream, numthreads=1, out=room)
+    if syntax in _JPEG_XL:
+        return imagecodecs.jpegxl_decode(stream, numthreads=1, out=room)
+    raise ImageError(f"unsupported format: DICOM compressed as {syntax.name}; decompress it")
+
+
+def _has_surround(rgb: Bytes, colour: tuple[int, int, int]) -> bool:
+    corners = rgb[[2, 2, -3, -3], [2, -3, 2, -3]] if min(rgb.shape[:2]) > 4 else rgb[0]
+    return bool(np.abs(np.median(corners, axis=0) - colour).max() < 30)
+
+
+def _not_a_photograph(what: str) -> ImageError:
+    return ImageError(f"DICOM object is not a fundus photograph: it is {what}")
 
 
 def _pixel_spacing_um(dataset: pydicom.Dataset) -> float | None:

@@ -13,11 +13,12 @@ MAX_FILE_BYTES = 1_000_000_000
 HEAD_BYTES = 1024
 GZIP = b"\x1f\x8b\x08"
 
-# DICOM comes first because its preamble may hold a TIFF header. The other names are Pillow's.
+# DICOM and RAW come early because they may start as a TIFF does. Most names are Pillow's.
 _SIGNATURES = {
     "DICOM": rb".{128}DICM|[\x02\x08]\x00[\x00-\x18]\x00(UL|OB|CS|UI|.\x00\x00\x00)",
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG\r\n",
+    "RAW": rb"II\*\x00....CR\x02|IIR[OS]|IIU\x00|MMOR|FUJIFILMCCD|....ftypcrx ",
     "TIFF": rb"II[*+]\x00|MM\x00[*+]",
     "PPM": rb"P[1-6]\s+(#|\d+\s+[\d#])",
     "GIF": rb"GIF8[79]a",
@@ -26,14 +27,15 @@ _SIGNATURES = {
     "JPEG2000": rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51",
     "AVIF": rb"....ftypavi[fs]",
     "HEIF": rb"....ftyp(hei[cx]|mif1)",
+    "JXL": rb"\x00\x00\x00\x0cJXL ",
 }
 _SIGNATURE = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
     re.DOTALL,
 )
 _IMAGE_NAME = re.compile(
-    r"\.(jpe?g|jpe|jfif|png|tiff?|p[bgnp]m|gif|bmp|webp|jp2|jpx|j2[kc]|avif|hei[cf]|dcm|dicom)"
-    r"(\.gz)?\Z",
+    r"\.(jpe?g|jpe|jfif|png|tiff?|p[bgnp]m|gif|bmp|webp|jp[2xh]|j2[kc]|jhc|jxl|avif|hei[cf]"
+    r"|dcm|dicom)(\.gz)?\Z",
     re.IGNORECASE,
 )
 
@@ -59,6 +61,11 @@ def check_pixels(height: int, width: int) -> None:
     """Refuse an image that is larger than any fundus camera makes."""
     if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
         raise too_many_pixels(f"{width} x {height} pixels")
+
+
+def raw_file() -> ImageError:
+    """The error for a camera's raw file, of which a decoder would give only the preview."""
+    return ImageError("unsupported format: a camera's raw file; develop it as TIFF or JPEG")
 
 
 def too_many_pixels(size: str) -> ImageError:

@@ -2,31 +2,44 @@
 
 import gzip
 import io
+import logging
 import os
+import re
 import stat
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, cast
-
-from PIL import ExifTags, Image
+from importlib import import_module
+from typing import IO, TypeVar, cast
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.basics.columns import Row
-from retina_dask.basics.errors import ImageError
+from retina_dask.basics.errors import ImageError, Unavailable
 from retina_dask.basics.urls import filesystem, is_url, local_path
 from retina_dask.decoding.columns import PHOTOGRAPH_COLUMNS
-from retina_dask.decoding.formats import GZIP, HEAD_BYTES, MAX_FILE_BYTES, format_of
-from retina_dask.decoding.raster import (
-    choose_reduction,
-    exif_of,
-    open_header,
-    stored_pixels,
-    upright,
+from retina_dask.decoding.formats import (
+    GZIP,
+    HEAD_BYTES,
+    MAX_FILE_BYTES,
+    check_pixels,
+    format_of,
+    raw_file,
 )
-from retina_dask.imaging.pixels import as_mask, as_rgb
+from retina_dask.decoding.stored import Format, Stored, Wanted
+from retina_dask.imaging.artery_vein import Vessels
+from retina_dask.imaging.masks import as_drawing, as_mask, as_vessels
+from retina_dask.imaging.pixels import as_rgb
 
+R = TypeVar("R")
+
+# With no handler, each harmless oddity of each file would be printed.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+_OWN_MODULES = {"DICOM", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF"}
+# How libraries written in C say it.
+_NO_MEMORY = re.compile(r"(insufficient|out of|not enough) memory|failed to allocate", re.I)
 # A larger file has its header checked before the rest is read.
 _SMALL_FILE_BYTES = 32_000_000
 # The most that a pixel takes in any uncompressed format.
@@ -76,45 +89,53 @@ def decode_photograph(
     """Decode a photograph. A JPEG may come reduced, while its longer side stays >= `long_side`."""
     file_format = _known_format(data)
     names = [column.name for column in PHOTOGRAPH_COLUMNS] + [f"dicom_{t}" for t in dicom_tags]
-    metadata: Row = dict.fromkeys(names) | {"file_format": file_format}
     with _decoding(file_format):
-        data = _unzipped(data, file_format)
-        if file_format == "DICOM":
-            from retina_dask.decoding.dicom import decode_dicom
-
-            rgb, tags = decode_dicom(data, dicom_tags)
-            return Photograph(rgb, len(rgb), rgb.shape[1], 1, (0, 0), metadata | tags)
-        image = _open(data, file_format)
-        size, reduction = (image.height, image.width), choose_reduction(image, long_side)
-        rgb = as_rgb(stored_pixels(image, data, reduction))
-        rgb, size, origin = upright(rgb, image, size, reduction)
-        return Photograph(rgb, *size, reduction, origin, metadata | {"camera": _camera(image)})
+        stored = _stored(data, file_format, Wanted(long_side, dicom_tags))
+        rgb, size, origin = stored.upright(as_rgb(stored.pixels))
+    metadata: Row = {**dict.fromkeys(names), "file_format": file_format, **stored.metadata}
+    return Photograph(rgb, *size, stored.reduction, origin, metadata)
 
 
 def decode_mask(data: bytes) -> Mask:
-    """Decode a vessel label or a mask of the field of view."""
-    file_format = _known_format(data)
-    if file_format == "DICOM":
-        return as_mask(decode_photograph(data).rgb)
-    with _decoding(file_format):
-        data = _unzipped(data, file_format)
-        image = _open(data, file_format)
-        marked: Array = as_mask(stored_pixels(image, data)).view("u1")
-        return upright(marked, image, (image.height, image.width), 1)[0].view(bool)
+    """Decode the mask of a region: a field of view, or an optic disc."""
+    return as_mask(_mask_pixels(data))
+
+
+def decode_vessels(data: bytes) -> Vessels:
+    """Decode a vessel mask, with its arteries and veins if it is a picture of them."""
+    return as_vessels(_mask_pixels(data))
 
 
 def load_mask(url: str, shape: tuple[int, int], photograph_url: str) -> Mask:
-    """The mask that belongs to a photograph of `shape`."""
+    """The region that belongs to a photograph of `shape`."""
+    return _load(as_mask, url, shape, photograph_url)
+
+
+def load_vessels(url: str, shape: tuple[int, int], photograph_url: str) -> Vessels:
+    """The vessels that belong to a photograph of `shape`."""
+    return _load(as_vessels, url, shape, photograph_url)
+
+
+def _load(read: Callable[[Array], R], url: str, shape: tuple[int, int], photograph_url: str) -> R:
     try:
-        mask = decode_mask(read_bytes(url))
+        pixels = _mask_pixels(read_bytes(url))
+        marked = read(pixels)
     except ImageError as error:
         raise ImageError(f"mask cannot be used: {url}, {error}") from error
-    if mask.shape != tuple(shape):
+    height, width = pixels.shape[:2]
+    if (height, width) != tuple(shape):
         raise ImageError(
-            f"mask of the wrong size: {url} is {mask.shape[1]} x {mask.shape[0]} pixels but "
+            f"mask of the wrong size: {url} is {width} x {height} pixels but "
             f"{photograph_url} is {shape[1]} x {shape[0]}; give one of the photograph's own size"
         )
-    return mask
+    return marked
+
+
+def _mask_pixels(data: bytes) -> Bytes:
+    file_format = _known_format(data)
+    with _decoding(file_format):
+        stored = _stored(data, file_format, Wanted())
+        return stored.upright(as_drawing(stored.pixels))[0]
 
 
 def _known_format(head: bytes) -> str:
@@ -131,12 +152,16 @@ def _decoding(file_format: str) -> Iterator[None]:
     """Decoders raise anything at all on a damaged file, and warn about much that is harmless."""
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"PIL\.|pydicom\.")
+            warnings.filterwarnings("ignore", module=r"PIL\.|pydicom\.|tifffile")
             yield
-    except (ImageError, MemoryError):
+    except ImageError:
         raise
     except Exception as error:
         detail = " ".join(str(error).split())[:200] or type(error).__name__
+        if isinstance(error, ImportError):
+            raise Unavailable(f"a decoder is missing: {detail}; install it") from error
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(detail):
+            raise Unavailable(f"out of memory: decoding {file_format}; allow more") from error
         raise ImageError(f"damaged or truncated file: {file_format}, {detail}") from error
 
 
@@ -148,47 +173,42 @@ def _check_large_file(file: IO[bytes], size: int) -> None:
     head = file.read(HEAD_BYTES)
     file_format = _known_format(head)
     file.seek(0)
-    with _decoding(file_format):
-        _count_pixels(_inflating(file) if head.startswith(GZIP) else file, file_format)
+    # Here a failed read looks like damage, so both are left for the whole file to show.
+    try:
+        with _decoding(file_format):
+            _count_pixels(_inflating(file) if head.startswith(GZIP) else file, file_format)
+    except ImageError as error:
+        if not str(error).startswith("damaged"):
+            raise
+
+
+def _module(file_format: str) -> Format:
+    """Imported only now: most archives hold one format."""
+    if file_format == "RAW":
+        raise raw_file()
+    name = file_format.lower() if file_format in _OWN_MODULES else "raster"
+    return cast(Format, import_module(f"retina_dask.decoding.{name}"))
 
 
 def _count_pixels(file: IO[bytes], file_format: str) -> int:
     """How many pixels a header declares. It is refused if they are too many."""
-    if file_format == "DICOM":
-        from retina_dask.decoding.dicom import read_header
-
-        dataset = read_header(file)
-        return int(dataset.Rows * dataset.Columns)
-    width, height = open_header(file, file_format).size
-    return width * height
+    height, width = _module(file_format).read_size(file)
+    check_pixels(height, width)
+    return height * width
 
 
 def _inflating(file: IO[bytes]) -> IO[bytes]:
     return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
 
 
-def _unzipped(data: bytes, file_format: str) -> bytes:
-    """Undo gzip, but never to more bytes than the image's header accounts for."""
-    if not data.startswith(GZIP):
-        return data
-    file = _inflating(io.BytesIO(data))
+def _stored(data: bytes, file_format: str, wanted: Wanted) -> Stored:
+    """Check the header and decode. Gzip is undone to no more bytes than the header accounts for."""
+    zipped = data.startswith(GZIP)
+    file = _inflating(io.BytesIO(data)) if zipped else io.BytesIO(data)
     limit = min(_count_pixels(file, file_format) * _PIXEL_BYTES + 2**22, MAX_FILE_BYTES)
-    file.seek(0)
-    data = file.read(limit + 1)
-    if len(data) > limit:
-        raise ImageError("file too large: it unpacks to far more than its pixels need")
-    return data
-
-
-def _open(data: bytes, file_format: str) -> Image.Image:
-    if file_format == "PNG":  # Decoding alone skips the checksums. Verifying spends the image.
-        open_header(io.BytesIO(data), file_format).verify()
-    return open_header(io.BytesIO(data), file_format)
-
-
-def _camera(image: Image.Image) -> str | None:
-    exif = exif_of(image)
-    make, model = (
-        str(exif.get(tag) or "").strip("\0 ") for tag in (ExifTags.Base.Make, ExifTags.Base.Model)
-    )
-    return (model if model.startswith(make) else f"{make} {model}").strip() or None
+    if zipped:
+        file.seek(0)
+        data = file.read(limit + 1)
+        if len(data) > limit:
+            raise ImageError("file too large: it unpacks to far more than its pixels need")
+    return _module(file_format).decode(data, wanted)

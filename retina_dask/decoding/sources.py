@@ -10,11 +10,12 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Mask
 from retina_dask.basics.columns import Row
-from retina_dask.basics.errors import ImageError
+from retina_dask.basics.errors import ImageError, Unavailable, UsageError
+from retina_dask.decoding.failures import read_failure
 from retina_dask.decoding.photographs import (
     Photograph,
-    decode_mask,
     decode_photograph,
+    decode_vessels,
     load_mask,
     read_bytes,
 )
@@ -64,7 +65,7 @@ def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] 
 def read_vessel_mask(source: Source) -> tuple[Mask, Mask | None, str]:
     """A vessel mask made elsewhere, its FOV if one is given, and the file's checksum."""
     data = _patiently(read_bytes, source.path)
-    mask = decode_mask(data)
+    mask = decode_vessels(data).mask
     fov = _patiently(load_mask, source.fov, mask.shape, source.path) if source.fov else None
     return mask, fov, checksum(data)
 
@@ -88,13 +89,12 @@ def _patiently(read: Callable[..., R], url: str, *arguments: Any) -> R:
     while True:
         try:
             return read(url, *arguments)
-        except (FileNotFoundError, NotADirectoryError) as error:
-            raise ImageError(f"file not found: {url}") from error
-        except OSError as error:
-            if not pauses or isinstance(error, PermissionError | IsADirectoryError):
-                raise ImageError(
-                    f"file cannot be read: {url}, {error.strerror or error}"
-                ) from error
+        except (ImageError, Unavailable):
+            raise
+        except Exception as error:
+            verdict = read_failure(url, error)
+            if not pauses or isinstance(verdict, ImageError) or isinstance(error, UsageError):
+                raise verdict from error
             time.sleep(pauses.pop(0))
 
 

@@ -1,15 +1,13 @@
-"""Pixels of any depth and layout as 8-bit RGB, or as a mask."""
+"""Pixels of any depth and layout as 8-bit RGB."""
 
 import cv2
 import numpy as np
 
-from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.basics.errors import ImageError
 
 # The depths that cameras and converters put into 16-bit words.
 _DEPTHS = (8, 10, 12, 14, 16)
-# A mask with no more levels than this numbers its classes, such as arteries and veins.
-_MAX_CLASSES = 6
 
 
 def as_rgb(array: Array) -> Bytes:
@@ -32,41 +30,12 @@ def as_rgb(array: Array) -> Bytes:
             "give (height, width) or (height, width, 3) numbers"
         )
     channels = pixels.shape[2]
-    colours = _as_bytes(pixels[..., : 3 if channels >= 3 else 1])
+    colours = as_bytes(pixels[..., : 3 if channels >= 3 else 1])
     # An alpha channel of nothing but zeros is padding, not an invisible picture.
     if channels in (2, 4) and pixels[..., -1].any() and not pixels[..., -1].all():
         colours = colours * (pixels[..., -1:] != 0)
     colours = np.ascontiguousarray(colours)
     return colours if channels >= 3 else np.asarray(cv2.cvtColor(colours, cv2.COLOR_GRAY2RGB))
-
-
-def as_mask(pixels: Array) -> Mask:
-    """What a grey or coloured mask image marks: whatever stands out from its background."""
-    if pixels.ndim == 2:
-        strength: Array = _as_bytes(pixels)
-        colours: Array = strength
-    else:
-        colours = as_rgb(pixels)
-        strength = largest_channel(colours)
-        if pixels.shape[2] in (2, 4) and not strength.any() and not pixels[..., -1].all():
-            strength = colours = _as_bytes(pixels[..., -1])  # Black ink on a clear sheet.
-    if colours[[0, 0, -1, -1], [0, -1, 0, -1]].min() > 200:  # Dark ink on a white sheet?
-        ink = ~colours if colours.ndim == 2 else largest_channel(~colours)
-        inked = (ink > 127).view(np.uint8)
-        _, _, width, height = cv2.boundingRect(inked)
-        # It is if it spans the sheet, and is as sparse as vessels or as solid as a field.
-        if 4 * width * height > ink.size and not 0.25 < inked.sum() / (width * height) < 0.7:
-            strength = ink
-    low, high = cv2.minMaxLoc(strength)[:2]
-    if low == high:
-        return strength > 0
-    sample = strength[:: 1 + len(strength) // 256, :: 1 + strength.shape[1] // 256]
-    if np.count_nonzero(np.bincount(sample.ravel())) <= _MAX_CLASSES:
-        return strength > int(low + (high - low) / 8)
-    # Many levels: a JPEG, soft edges or probabilities. Faint ones are compression noise.
-    if np.mean(np.abs(sample - (low + high) / 2) < (high - low) / 4) > 0.25:
-        raise ImageError("not a mask: it is full of middle tones, like a photograph")
-    return strength > max(int(low + high) // 2, 32)
 
 
 def largest_channel(pixels: Array) -> Array:
@@ -75,7 +44,8 @@ def largest_channel(pixels: Array) -> Array:
     return np.maximum(np.maximum(red, green), blue)
 
 
-def _as_bytes(values: Array) -> Bytes:
+def as_bytes(values: Array) -> Bytes:
+    """Values of any depth in 8 bits."""
     if values.dtype == np.uint8:
         return values
     if values.dtype.kind == "f":

@@ -15,7 +15,7 @@ from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, check_writable, make_folder, replacing
 from retina_dask.basics.urls import absolute, is_url, local_path
 from retina_dask.decoding.photographs import decode_photograph, read_bytes
-from retina_dask.decoding.png import encode_png, written_by
+from retina_dask.decoding.png import encode_png, png_text
 from retina_dask.decoding.sources import checksum
 from retina_dask.imaging.levels import first_vessel_level
 from retina_dask.imaging.overlay import overlay
@@ -138,8 +138,15 @@ def _check_available(store: Store, kinds: list[str]) -> None:
         raise UsageError("this store kept no probabilities; export masks, or segment again")
 
 
-def _software(kind: str) -> str:
-    return f"retina-dask {kind}"
+def _stamp(kind: str) -> dict[str, str]:
+    return {"Software": f"retina-dask {kind}"}
+
+
+def _written_here(path: Path, kind: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return png_text(file.read(1024)) == _stamp(kind)
 
 
 def _plan(store: Store, folders: Mapping[str, Path], done: Export) -> list[str]:
@@ -165,7 +172,7 @@ def _plan(store: Store, folders: Mapping[str, Path], done: Export) -> list[str]:
                 raise UsageError(f"two pictures would be {target}; give folders that do not nest")
             taken.add(target)
             if os.path.lexists(target):
-                if not written_by(Path(target), _software(kind)):
+                if not _written_here(Path(target), kind):
                     raise UsageError(
                         f"{target} exists and is not one of the {kind} that `export` wrote; "
                         "choose another folder"
@@ -218,5 +225,5 @@ def _draw(store: Store, jobs: list[_Job]) -> dict[str, str]:
         for kind in targets.keys() & pictures.keys():
             targets[kind].parent.mkdir(parents=True, exist_ok=True)
             with replacing(targets[kind]) as unfinished:
-                unfinished.write_bytes(encode_png(pictures[kind], _software(kind)))
+                unfinished.write_bytes(encode_png(pictures[kind], _stamp(kind)))
     return faults

@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pydicom
 import tifffile
@@ -40,9 +41,17 @@ def widened(pixels, factor):
     return np.rint(pixels * float(factor)).astype(np.uint16)
 
 
-def tiff(pixels, **options):
+def tiff(pixels, photometric="rgb", **options):
     file = io.BytesIO()
-    tifffile.imwrite(file, pixels, photometric="rgb", **options)
+    tifffile.imwrite(file, pixels, photometric=photometric, **options)
+    return file.getvalue()
+
+
+def after_a_preview(pixels, photometric="rgb", subifds=None):
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(np.zeros((40, 40, 3), np.uint8), subfiletype=1, subifds=subifds)
+        writer.write(pixels, photometric=photometric)
     return file.getvalue()
 
 
@@ -90,6 +99,17 @@ def _without_markers(stream):
     return stream.replace(b"\x03R\x00G\x00B", b"\x03\x01\x00\x02\x00\x03")
 
 
+def _lossless_jpeg(samples, colours):
+    options = {"colorspace": "RGB", "outcolorspace": "RGB", "bitspersample": 8 * samples.itemsize}
+    stream = imagecodecs.jpeg8_encode(samples, lossless=True, **options)
+    stream = stream[:2] + stream[stream.index(b"\xff\xc3") :]
+    return dicom(samples, colours, stream, uid.JPEGLosslessSV1)
+
+
+def _ybr(rgb):
+    return convert_color_space(rgb, "RGB", "YBR_FULL")
+
+
 LOSSLESS = {
     "plain.png": lambda rgb: saved(rgb, "PNG"),
     "alpha.png": lambda rgb: saved(rgb, "PNG", "RGBA"),
@@ -106,6 +126,15 @@ LOSSLESS = {
     "16-big-endian.tif": lambda rgb: tiff(widened(rgb, 256), byteorder=">"),
     "16-planar.tif": lambda rgb: tiff(widened(rgb, 16).transpose(2, 0, 1), planarconfig="separate"),
     "12-in-16.tif": lambda rgb: deep(rgb, ".tif", 16),
+    "16-planar-lzw.tif": lambda rgb: tiff(
+        widened(rgb, 257).transpose(2, 0, 1), planarconfig="separate", compression="lzw"
+    ),
+    "16-zstd.tif": lambda rgb: tiff(widened(rgb, 257), compression="zstd"),
+    "float.tif": lambda rgb: tiff(rgb / np.float32(255)),
+    "imagej.tif": lambda rgb: tiff(widened(rgb, 16).transpose(2, 0, 1), "minisblack", imagej=True),
+    "preview-first.tif": after_a_preview,
+    "12-in-16.jp2": lambda rgb: imagecodecs.jpeg2k_encode(widened(rgb, 16), reversible=True),
+    "high-throughput.jhc": lambda rgb: imagecodecs.htj2k_encode(rgb, reversible=True),
     "plain.ppm": lambda rgb: saved(rgb, "PPM"),
     "zipped.ppm.gz": lambda rgb: gzip.compress(saved(rgb, "PPM"), 1),
     "12-in-16.ppm": lambda rgb: deep(rgb, ".ppm", 16),
@@ -119,6 +148,20 @@ LOSSLESS = {
         rgb, PlanarConfiguration=1, PixelData=rgb.transpose(2, 0, 1).tobytes()
     ),
     "12-in-16.dcm": lambda rgb: dicom(widened(rgb, 16), BitsStored=12, HighBit=11),
+    "rgb-called-ybr.dcm": lambda rgb: dicom(rgb, "YBR_FULL"),
+    "lossless.dcm": lambda rgb: _lossless_jpeg(rgb, "RGB"),
+    "lossless-16.dcm": lambda rgb: _lossless_jpeg(widened(rgb, 257), "RGB"),
+    "jpeg-ls.dcm": lambda rgb: dicom(
+        rgb, stream=imagecodecs.jpegls_encode(rgb), syntax=uid.JPEGLSLossless
+    ),
+    "htj2k.dcm": lambda rgb: dicom(
+        rgb, stream=imagecodecs.htj2k_encode(rgb, reversible=True), syntax=uid.HTJ2KLossless
+    ),
+    "jpeg2000-16.dcm": lambda rgb: dicom(
+        widened(rgb, 257),
+        stream=imagecodecs.jpeg2k_encode(widened(rgb, 257), codecformat="j2k", reversible=True),
+        syntax=uid.JPEG2000Lossless,
+    ),
     "jpeg2000.dcm": lambda rgb: dicom(
         rgb,
         stream=saved(rgb, "JPEG2000", no_jp2=True, mct=1),
@@ -133,11 +176,21 @@ LOSSY = {
     "cmyk.jpg": lambda rgb: _jpeg(rgb, "CMYK"),
     "turned.jpg": lambda rgb: turned(rgb, "JPEG", 8, quality=95),
     "padded-stream.jpg": lambda rgb: _jpeg(rgb)[:-2] + bytes(20) + b"\xff\xd9trailer",
+    "long-padding.jpg": lambda rgb: _jpeg(rgb)[:-2] + bytes(200) + b"\xff\xd9",
+    "no-end-marker.jpg": lambda rgb: _jpeg(rgb)[:-2],
+    "12-bit.jpg": lambda rgb: imagecodecs.jpeg8_encode(widened(rgb, 16), 95, bitspersample=12),
+    "jpeg.tif": lambda rgb: tiff(rgb, compression="jpeg", compressionargs={"level": 95}),
+    "cmyk.tif": lambda rgb: saved(rgb, "TIFF", "CMYK"),
     "lossy.webp": lambda rgb: saved(rgb, "WEBP", quality=95, method=0),
     "lossy.jp2": lambda rgb: saved(rgb, "JPEG2000", irreversible=True, quality_layers=[5], mct=1),
     "palette.png": lambda rgb: _quantised(rgb, "PNG"),
     "palette.gif": lambda rgb: _quantised(rgb, "GIF"),
-    "ybr.dcm": lambda rgb: dicom(convert_color_space(rgb, "RGB", "YBR_FULL"), "YBR_FULL"),
+    "ybr.dcm": lambda rgb: dicom(_ybr(rgb), "YBR_FULL"),
+    "ybr-called-rgb.dcm": lambda rgb: dicom(_ybr(rgb)),
+    "ybr-lossless.dcm": lambda rgb: _lossless_jpeg(_ybr(rgb), "YBR_FULL"),
+    "unmarked-ybr-jpeg-called-rgb.dcm": lambda rgb: dicom(
+        rgb, stream=_without_markers(_jpeg(rgb, subsampling=0)), syntax=uid.JPEGBaseline8Bit
+    ),
     "ybr-jpeg.dcm": lambda rgb: dicom(
         rgb,
         stream=_jpeg(rgb, subsampling=1),
@@ -157,10 +210,13 @@ GREY = {
     "grey-12-in-16.tif": lambda grey: saved(widened(grey, 16), "TIFF"),
     "grey-16.jp2": lambda grey: saved(widened(grey, 257), "JPEG2000"),
     "grey-float.tif": lambda grey: saved(grey / np.float32(255), "TIFF"),
+    "white-is-zero.tif": lambda grey: tiff(~grey, "miniswhite"),
+    "white-is-zero-16.tif": lambda grey: tiff(~widened(grey, 257), "miniswhite"),
     "grey.pgm": lambda grey: saved(grey, "PPM"),
     "grey.gif": lambda grey: saved(grey, "GIF"),
     "grey.dcm": lambda grey: dicom(grey, "MONOCHROME2"),
     "grey-rle.dcm": lambda grey: dicom(grey, "MONOCHROME2", syntax=uid.RLELossless),
+    "inverse-shape.dcm": lambda grey: dicom(~grey, "MONOCHROME2", PresentationLUTShape="INVERSE"),
     "inverted.dcm": lambda grey: dicom(widened(~grey, 4095 / 255), "MONOCHROME1"),
 }
 

@@ -12,15 +12,15 @@ from pydicom import uid
 from pydicom.data import get_testdata_file
 
 from retina_dask.basics.errors import ImageError
-from retina_dask.decoding.photographs import decode_mask, decode_photograph, load_mask, read_bytes
+from retina_dask.decoding.photographs import decode_mask, decode_photograph, read_bytes
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.imaging.simulate import draw_fundus
 from tests.decoding.forms import (
     GREY,
     LOSSLESS,
     LOSSY,
+    after_a_preview,
     blank_png,
-    deep,
     dicom,
     saved,
     tiff,
@@ -49,13 +49,6 @@ def test_lossy_forms_keep_their_colours(name):
 @pytest.mark.parametrize("name", GREY)
 def test_grey_forms_give_the_same_pixels(name):
     np.testing.assert_array_equal(decode_photograph(GREY[name](GREEN)).rgb, np.dstack([GREEN] * 3))
-
-
-def test_deep_jpeg2000_keeps_its_low_bits():
-    data = cv2.imencode(
-        ".jp2", widened(RGB, 16)[..., ::-1], [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000]
-    )[1]
-    assert np.abs(decode_photograph(data.tobytes()).rgb - RGB.astype(int)).max() <= 1
 
 
 def test_lossless_jpeg_in_dicom():
@@ -128,6 +121,13 @@ def test_a_file_that_lost_its_middle_or_its_end_fails(name):
             dicom(RGB, SOPClassUID=uid.SecondaryCaptureImageStorage, Modality="CT"),
             "DICOM object is not a",
         ),
+        (
+            dicom(GREEN, "MONOCHROME2", ImageType=["ORIGINAL", "PRIMARY", "", "FA"]),
+            "DICOM object is not",
+        ),
+        (dicom(RGB, ImageType=["DERIVED", "PRIMARY", "MONTAGE"]), "DICOM object is not a"),
+        (after_a_preview(GREEN, "cfa", subifds=1), "unsupported format: a camera's raw"),
+        (b"II*\0\x10\0\0\0CR\2" + bytes(99), "unsupported format: a camera's raw"),
         (dicom(np.stack([RGB, RGB])), "DICOM object has several frames"),
         (gzip.compress(saved(RGB, "PPM") + bytes(9_000_000), 1), "file too large"),
     ],
@@ -220,58 +220,6 @@ def test_the_camera_comes_from_exif():
     exif = Image.Exif()
     exif.update({271: "Canon", 272: "Canon EOS 20D"})
     assert decode_photograph(saved(RGB, "JPEG", exif=exif)).metadata["camera"] == "Canon EOS 20D"
-
-
-def painted(ink, sheet):
-    return np.where(LABEL[..., None], ink, sheet).astype(np.uint8)
-
-
-LEFT = np.arange(171) < 85
-MASKS = {
-    "one bit": saved(LABEL, "PNG"),
-    "0/1": saved(LABEL.astype(np.uint8), "PNG"),
-    "0/1 in 16 bits": saved(LABEL.astype(np.uint16), "TIFF"),
-    "0/255": saved(LABEL * np.uint8(255), "BMP"),
-    "classes": saved(LABEL * np.where(LEFT, 1, 3).astype(np.uint8), "PNG"),
-    "float": saved(LABEL.astype(np.float32), "TIFF"),
-    "palette": saved(painted((128, 0, 0), 0), "GIF"),
-    "arteries and veins": saved(
-        painted(np.where(LEFT[:, None], (255, 0, 0), (0, 0, 255)), 0), "PNG"
-    ),
-    "viridis": saved(painted((253, 231, 37, 255), (68, 1, 84, 255)), "PNG"),
-    "black on white": saved(~LABEL, "PNG"),
-    "red on white": saved(painted((255, 0, 0), 255), "PNG"),
-    "black on clear": saved(painted((0, 0, 0, 255), 0), "PNG"),
-    "16-bit colour": deep(painted(255, (0, 0, 0)), ".png", 257),
-    "jpeg": saved(LABEL * np.uint8(255), "JPEG", quality=80),
-    "gzipped": gzip.compress(saved(LABEL * np.uint8(255), "PPM")),
-}
-
-
-@pytest.mark.parametrize("name", MASKS)
-def test_masks_in_every_form(name):
-    np.testing.assert_array_equal(decode_mask(MASKS[name]), LABEL)
-
-
-def test_fields_of_view_keep_their_sense():
-    full = np.ones_like(FOV)
-    with_hole = full.copy()
-    with_hole[10:20, 10:60] = False
-    lattice = (np.indices((148, 148)) % 12 < 4).any(0)
-    for mask in (FOV, FOV[30:-30], full, ~full, with_hole, lattice):
-        np.testing.assert_array_equal(decode_mask(saved(mask, "PNG")), mask)
-    np.testing.assert_array_equal(decode_mask(saved(~FOV, "PNG")), FOV)
-
-
-def test_a_photograph_is_not_a_mask():
-    with pytest.raises(ImageError, match="not a mask"):
-        decode_mask(saved(RGB, "PNG"))
-
-
-def test_a_mask_of_the_wrong_size_names_both_files(tmp_path):
-    (tmp_path / "label.png").write_bytes(MASKS["one bit"])
-    with pytest.raises(ImageError, match=r"label\.png is 171 x 150 pixels but eye\.jpg is 9 x 8"):
-        load_mask(str(tmp_path / "label.png"), (8, 9), "eye.jpg")
 
 
 @pytest.mark.parametrize(

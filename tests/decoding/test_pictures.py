@@ -7,21 +7,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from retina_dask.decoding.png import encode_png, written_by
+from retina_dask.decoding.png import encode_png, png_text
 from retina_dask.runs.picture_names import picture_names
 
 PIECES = st.sampled_from(["a", "A", ".", "..", "/", ".png", "\0", "\\", "é", "é" * 130])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (7, 30), (30, 7, 3)])
-def test_pillow_reads_back_the_pixels(shape, tmp_path):
+def test_pillow_reads_back_the_pixels_and_the_text(shape):
     pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-    data = encode_png(pixels, "this")
+    data = encode_png(pixels, text := {"Software": "this", "Stamp": "é" * 40})
     Image.open(io.BytesIO(data)).verify()
     np.testing.assert_array_equal(Image.open(io.BytesIO(data)), pixels)
-    (path := tmp_path / "a.png").write_bytes(data)
-    assert written_by(path, "this")
-    assert not written_by(path, "that")
+    assert Image.open(io.BytesIO(data)).text == png_text(data) == text
+    assert png_text(data[:80]) == {"Software": "this"}
+    assert png_text(b"x" + data) == {}
 
 
 def test_ordinary_ids_are_their_own_names():
