@@ -1,21 +1,6 @@
 """Blood vessel maps and measurements for archives of fundus photographs, on Dask."""
 
-from typing import Any
+import lazy_loader
 
-from retina_dask.verbs.homes import HOMES, verb
-
-__all__ = list(HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in HOMES:
-        return verb(name)
-    if name == "__version__":
-        from importlib.metadata import version
-
-        return version("retina-dask")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*HOMES, "__version__"]
+# Nothing is imported until it is used, so that start-up is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,13 +2,20 @@
 
 from importlib.util import find_spec
 
+# The exit statuses. An error or a verb's result names its own as `exit_status`.
+DONE, BROKEN, WRONG_CALL, SOME_FAILED = 0, 1, 2, 3
+
 
 class RetinaError(Exception):
-    """The work could not be finished (exit status 1)."""
+    """The work could not be finished."""
+
+    exit_status = BROKEN
 
 
 class UsageError(RetinaError, ValueError):
-    """A wrong call; nothing was changed (exit status 2)."""
+    """A wrong call; nothing was changed."""
+
+    exit_status = WRONG_CALL
 
 
 class ImageError(RetinaError, ValueError):

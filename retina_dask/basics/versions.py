@@ -5,6 +5,7 @@ from importlib import metadata
 
 from retina_dask.basics.errors import UsageError
 
+__version__ = metadata.version("retina-dask")
 FORMAT_VERSION = 1
 
 _RECORDED = ("retina-dask", "numpy", "numba", "opencv-python-headless", "pillow", "zarr", "dask")

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from retina_dask.basics.arrays import Array
+from retina_dask.basics.errors import DONE, SOME_FAILED
 from retina_dask.evaluation.scores import SPECIFICITIES, decision_scores, scores
 
 _HEADINGS = {
@@ -62,6 +63,10 @@ class Evaluation:
             return None
         counts: Any = sum(self.observer_counts.values())
         return {"images": len(self.observer_counts)} | _defined(decision_scores(counts))
+
+    @property
+    def exit_status(self) -> int:
+        return SOME_FAILED if self.not_scored else DONE
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON. Top-level scores are pooled; an undefined one is None."""

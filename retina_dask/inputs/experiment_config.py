@@ -4,6 +4,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
+from retina_dask.basics.options import Option
+
+Dataset: TypeAlias = Annotated[str, Option("labelled photographs", path=True)]
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=1)]
 Counts: TypeAlias = Annotated[list[Count], msgspec.Meta(min_length=1)]
 # Names stand in tables, so they hold nothing that Markdown or a spreadsheet would act on.
@@ -25,15 +28,13 @@ Recipes: TypeAlias = Annotated[dict[Name, Recipe], msgspec.Meta(min_length=1)]
 class _Experiment(
     msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, tag_field="kind"
 ):
-    """`output` is the folder for tables and plots."""
-
-    output: str
+    output: Annotated[str, Option("the folder for tables and plots", path=True)]
 
 
 class _Splits(_Experiment, frozen=True, kw_only=True):
     """Seeded halves of `dataset`. `normal` lists the healthy eyes by file name, up to its dot."""
 
-    dataset: str
+    dataset: Dataset
     normal: list[str]
     diameter: Count
     splits: Count = 5
@@ -57,7 +58,7 @@ class ChoiceOfK(_Splits, frozen=True, kw_only=True, tag="choice-of-k"):
 class FeatureTime(_Experiment, frozen=True, kw_only=True, tag="feature-time"):
     """Salem and Nandi's Fig. 4: the time for one image with the first `counts` of 31 features."""
 
-    dataset: str
+    dataset: Dataset
     counts: Counts
     niemeijer: dict[str, Any] = {}
 
@@ -65,7 +66,7 @@ class FeatureTime(_Experiment, frozen=True, kw_only=True, tag="feature-time"):
 class FeatureSelection(_Experiment, frozen=True, kw_only=True, tag="selection"):
     """Forward selection for a method; for `staal`, the paper's Tables I and II."""
 
-    dataset: str
+    dataset: Dataset
     method: str = "staal"
     parameters: dict[str, Any] = {}
     paper: Database | None = None
@@ -74,8 +75,8 @@ class FeatureSelection(_Experiment, frozen=True, kw_only=True, tag="selection"):
 class Comparison(_Experiment, frozen=True, kw_only=True, tag="comparison"):
     """Staal's Table III and ROC plot. Without `test`, each training image is left out in turn."""
 
-    training: str
-    test: str | None = None
+    training: Dataset
+    test: Annotated[str | None, Option("labelled photographs to score on", path=True)] = None
     methods: Recipes
     paper: Database | None = None
 
@@ -83,7 +84,7 @@ class Comparison(_Experiment, frozen=True, kw_only=True, tag="comparison"):
 class Alternatives(_Experiment, frozen=True, kw_only=True, tag="alternatives"):
     """Settings of `staal` or `niemeijer`, scored on their training samples, an image left out."""
 
-    dataset: str
+    dataset: Dataset
     methods: Recipes
 
 

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, read_whole
+from retina_dask.basics.text import decode, plain
 from retina_dask.inputs.columns import BATCH_ROWS
 
 if TYPE_CHECKING:
@@ -66,18 +67,6 @@ def read_sheet(source: Tabular, key: str, known: Sequence[str] = ()) -> Sheet:
     unnamed = [heading for heading in table.column_names if re.fullmatch(r"unnamed_\d+", heading)]
     blank = [heading for heading in unnamed if table[heading].null_count == len(table)]
     return replace(sheet, table=table.drop_columns(blank))
-
-
-def plain(heading: str) -> str:
-    """A heading in lower case, with `_` between its words."""
-    return re.sub(r"[\s_-]+", "_", heading.strip().lower())
-
-
-def decode(data: bytes) -> str:
-    """The text of a file saved as Unicode, or as Windows saves it in the West."""
-    from bs4.dammit import UnicodeDammit
-
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def workbook_sheets(data: bytes) -> Iterator[tuple[str, Iterator[list[str]]]]:

@@ -1,45 +1,55 @@
 """The `run` verb: the steps of a pipeline file, one after another."""
 
-import inspect
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location
-from retina_dask.inputs.config import read_pipeline
-from retina_dask.verbs.homes import verb
+from retina_dask.basics.options import Option
+from retina_dask.verbs.catalogue import verb_named
+from retina_dask.verbs.declaring import verb
+from retina_dask.verbs.shared import Progress, Workers
 
 
-def run(pipeline: Location, *, workers: int | None = None, progress: bool = True) -> dict[str, Any]:
+@verb("run the steps of a pipeline file", step=False, resumes=True)
+def run(
+    pipeline: Annotated[Location, Option("TOML with a table for each verb", "PIPELINE.toml")],
+    *,
+    workers: Workers = None,
+    progress: Progress = True,
+) -> dict[str, Any]:
     """Run a pipeline file, and return what each of its steps returned.
 
     `segment` uses the model that `train` wrote, and later steps the store that came before them,
     unless they name another.
     """
-    return dict(run_steps(pipeline, workers=workers, progress=progress))
+    return dict(run_steps(pipeline, workers, progress))
 
 
 def run_steps(
-    pipeline: Location, *, workers: int | None = None, progress: bool = True
+    pipeline: Location, workers: int | None = None, progress: bool = True
 ) -> Iterator[tuple[str, Any]]:
     """Each step's name and result as it ends. The whole file is checked before the first starts."""
+    from retina_dask.pipeline.reading import EXPERIMENT, read_pipeline
+
     steps = read_pipeline(pipeline)
     if not steps:
         raise UsageError(f"{pipeline} has no steps; add a table such as [segment]")
-    calls: list[tuple[str, Callable[..., Any], dict[str, Any]]] = []
-    carried: dict[str, Any] = {"progress": progress, "workers": None}
+    experiment = steps.pop(EXPERIMENT, None)
+    carried: dict[str, Any] = {"progress": progress}
     for name, given in steps.items():
-        function = verb("run_experiment" if name == "experiment" else name)
-        accepted = inspect.signature(function).parameters
-        arguments = {key: value for key, value in carried.items() if key in accepted} | given
-        if workers is not None:
-            arguments["workers"] = workers
-        for key, parameter in accepted.items():
-            needed = parameter.default is parameter.empty or (name, key) == ("train", "output")
-            if needed and key not in arguments:
+        step = verb_named(name)
+        arguments = carried | given | ({} if workers is None else {"workers": workers})
+        steps[name] = {key: value for key, value in arguments.items() if key in step.parameters}
+        for key, parameter in step.parameters.items():
+            if parameter.required and key not in arguments:
                 raise UsageError(f"{pipeline}: `{name}.{key}` is missing; add it")
-        if name in ("train", "segment", "measure"):
-            carried["model" if name == "train" else "store"] = arguments["output"]
-        calls.append((name, function, arguments))
-    for name, function, arguments in calls:
-        yield name, function(**arguments)
+        if step.hands_on:
+            carried[step.hands_on] = arguments["output"]
+    for name, arguments in steps.items():
+        yield name, verb_named(name).function(**arguments)
+    if experiment:
+        from retina_dask.experiments.run import run_experiment
+
+        run_experiment(**experiment, workers=workers, progress=progress)
+        yield EXPERIMENT, None

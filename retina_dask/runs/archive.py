@@ -3,11 +3,11 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from retina_dask.basics.columns import Row
-from retina_dask.basics.errors import UsageError
+from retina_dask.basics.errors import SOME_FAILED, UsageError
 from retina_dask.basics.files import Location, check_writable
 from retina_dask.basics.urls import absolute
 from retina_dask.basics.versions import FORMAT_VERSION, software_versions
@@ -25,7 +25,7 @@ from retina_dask.store.writer import StoreWriter, blocks_of, check_output, open_
 
 # This many images are done before a cluster would have started.
 HANDFUL = 32
-BATCH_SIZE, LARGEST_BATCH = 16, 256
+LARGEST_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class RunOptions:
     retry_failed: bool = False
     performance_report: Location | None = None
     progress: bool = True
+    names: str | None = None
 
     def __post_init__(self) -> None:
         worker_count(self.workers)
@@ -70,7 +71,7 @@ def run_archive(
         check_output(url, wanted)
         if options.performance_report is not None:
             check_writable(options.performance_report)
-        gathered = gather(inputs, url, wanted, options.progress)
+        gathered = gather(inputs, url, wanted, options.progress, options.names)
         writer = stack.enter_context(open_writer(url, wanted))
         reconcile(writer, gathered.roster, recipe.variables, options.retry_failed)
         in_cube, skipped = gathered.in_cube, gathered.skipped
@@ -80,7 +81,8 @@ def run_archive(
             run = RunInfo(datetime.now(UTC).isoformat(timespec="seconds"), software_versions())
             writer.commit(runs=(*writer.store.info.runs, run), skipped=skipped)
             _work_through(writer, recipe, in_cube, before, options)
-    return status(url)
+    after = status(url)
+    return replace(after, exit_status=SOME_FAILED) if after.failed else after
 
 
 def _work_through(

@@ -1,8 +1,6 @@
 """The `evaluate` verb."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +8,6 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import ImageError, UsageError
-from retina_dask.basics.files import Location
 from retina_dask.decoding.photographs import load_mask
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.pairing import Named, pair
@@ -30,32 +27,6 @@ class Pair(NamedTuple):
     files: Mapping[str, Any]
 
 
-def evaluate(
-    store: Location | Store,
-    dataset: Location,
-    *,
-    allow_training_images: bool = False,
-    workers: int | None = None,
-    progress: bool = True,
-) -> Evaluation:
-    """Score a store against the labels of a data set folder or a manifest.
-
-    The maps are those that `export` writes, at the labels' own resolution. Pixels count inside
-    the data set's FOV mask, or else the store's. Images that failed, are pending or have no pair
-    are named and left out. The model's own training images are refused unless allowed.
-    """
-    store = Store.open(store, "segment", "measure")
-    pairs, unpaired_results, unpaired_files = pair_up(store, os.fspath(dataset))
-    scored = score_pairs(
-        store,
-        pairs,
-        allow_training_images=allow_training_images,
-        workers=workers,
-        progress=progress,
-    )
-    return replace(scored, unpaired_results=unpaired_results, unpaired_files=unpaired_files)
-
-
 def score_pairs(
     store: Store,
     pairs: Sequence[Pair],
@@ -64,7 +35,7 @@ def score_pairs(
     workers: int | None = None,
     progress: bool = True,
 ) -> Evaluation:
-    """`evaluate` for some of the pairs that `pair_up` gives."""
+    """Score some of the pairs that `pair_up` gives."""
     ready = [one for one in pairs if one.result["status"] == OK]
     not_scored = {
         row["id"]: ": ".join(filter(None, (row["status"], row["reason"])))

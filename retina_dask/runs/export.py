@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from retina_dask.basics.errors import UsageError
+from retina_dask.basics.errors import DONE, SOME_FAILED, UsageError
 from retina_dask.basics.files import Location, check_writable, make_folder, replacing
 from retina_dask.basics.urls import absolute, is_url, local_path
 from retina_dask.decoding.photographs import decode_photograph, read_bytes
@@ -55,6 +55,10 @@ class Export:
     renamed: dict[str, str] = field(default_factory=dict)
     no_overlay: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def exit_status(self) -> int:
+        return SOME_FAILED if self.no_overlay else DONE
+
     def __str__(self) -> str:
         pictures = ", ".join(f"{count:,} {kind}" for kind, count in self.written.items())
         lines = [f"Wrote {pictures}"] if pictures else []
@@ -65,25 +69,16 @@ class Export:
         return "\n".join(lines)
 
 
-def export(
+def export_store(
     store: Location | Store,
-    *,
-    table: Location | None = None,
-    masks: Location | None = None,
-    probabilities: Location | None = None,
-    overlays: Location | None = None,
-    segments: Location | None = None,
-    workers: int | None = None,
-    progress: bool = True,
+    table: Location | None,
+    segments: Location | None,
+    asked: Mapping[str, Location | None],
+    workers: int | None,
+    progress: bool,
 ) -> Export:
-    """Write a store's tables (`.parquet` or `.csv`) and folders of pictures.
-
-    `table` has a row for each image and `segments` one for each vessel segment. Pictures go to
-    `DIR/<id>.png` at the photograph's own size and position. A file is replaced only if it is an
-    earlier export of the same kind; any other clash is refused before a picture is written.
-    """
+    """Write the tables, and each kind of picture that is `asked` for into its folder."""
     store = Store.open(store)
-    asked = {"masks": masks, "probabilities": probabilities, "overlays": overlays}
     folders = {kind: _local(place, store) for kind, place in asked.items() if place is not None}
     tables = [_local(place, store) for place in (table, segments) if place is not None]
     if not folders and not tables:

@@ -46,7 +46,9 @@ class Gathered:
     in_cube: dict[str, tuple[str, Row]]
 
 
-def gather(inputs: Inputs, output: str | None, wanted: StoreInfo, progress: bool) -> Gathered:
+def gather(
+    inputs: Inputs, output: str | None, wanted: StoreInfo, progress: bool, names: str | None = None
+) -> Gathered:
     """List the INPUT arguments of a run that is to make the store `wanted` at `output`."""
     cubes = {one: stored_cube(one) for one in as_list(inputs)}
     if output and wanted.kind != "segment" and any(cubes.values()):
@@ -55,13 +57,12 @@ def gather(inputs: Inputs, output: str | None, wanted: StoreInfo, progress: bool
     in_cube: dict[str, tuple[str, Row]] = {}
     if files := [one for one, cube in cubes.items() if cube is None]:
         listing = list_inputs(
-            files, exclude=[output] if output else [], masks=wanted.kind == "measure"
+            files, exclude=[output] if output else [], masks=wanted.kind == "measure", names=names
         )
         rosters.append(roster(listing, wanted.settings.dicom_tags, wanted.kind == "cube"))
         skipped = listing.skipped
     for cube in filter(None, cubes.values()):
-        names = cube.table.stored_schema.names
-        table = cube.table.read(names)
+        table = cube.table.read(cube.table.stored_schema.names)
         results = set(result_columns(cube.info.settings.dicom_tags)) - set(MANIFEST_WINS)
         rosters.append(table.drop_columns([*results, "row_number"]))
         if _serves(cube, wanted.settings.diameter, progress, bool(wanted.settings.dicom_tags)):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from retina_dask.basics.errors import DamageError
+from retina_dask.basics.errors import BROKEN, DONE, DamageError
 from retina_dask.basics.files import Location
 from retina_dask.parallel.clusters import reading
 from retina_dask.parallel.workers import progress_bar, run_tasks
@@ -32,6 +32,10 @@ class Verification:
     def sound(self) -> bool:
         return not self.damaged_files
 
+    @property
+    def exit_status(self) -> int:
+        return DONE if self.sound else BROKEN
+
     def to_dict(self) -> dict[str, Any]:
         return {"sound": self.sound, **vars(self)}
 
@@ -47,8 +51,8 @@ class Verification:
         return f"{self.damaged_images:,} images are in damaged or missing files:{files}\n{advice}"
 
 
-def verify(
-    store: Location, *, repair: bool = False, workers: int | None = None, progress: bool = True
+def verify_store(
+    store: Location | Store, repair: bool, workers: int | None, progress: bool
 ) -> Verification:
     """Check every `ok` image's maps and the whole table. `repair` makes damaged images pending."""
     opened = Store.open(store)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retina_dask.basics.columns import Row
 from retina_dask.inputs.listing import Listing
@@ -24,8 +25,11 @@ def roster(listing: Listing, dicom_tags: Iterable[str], uses_labels: bool) -> pa
     ]
     columns["companions"] = pa.array(columns["companions"], pa.string())
     for name in (*MANIFEST_WINS, "person", "visit"):
-        if listed[f"stated_{name}"].null_count < len(listed):
-            columns[name] = listed[f"stated_{name}"]
+        told = pc.coalesce(
+            *(listed[n] for n in (f"stated_{name}", f"name_{name}") if n in listed.column_names)
+        )
+        if told.null_count < len(listed):
+            columns[name] = told
     taken = {column.name for column in (*COLUMNS, *INTERNAL_COLUMNS)}
     taken |= {f"dicom_{tag}" for tag in dicom_tags}
     for heading in listing.own.column_names:

@@ -1,11 +1,12 @@
 """The `status` verb."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pyarrow.compute as pc
 
+from retina_dask.basics.errors import DONE
 from retina_dask.basics.files import Location
 from retina_dask.store.lock import read_lease
 from retina_dask.store.reader import Store
@@ -28,9 +29,11 @@ class Status:
     skipped: int
     failures: dict[str, int]
     running: bool
+    # Of the run that returned this. Only to count failed images is no failure.
+    exit_status: int = field(default=DONE, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if key != "exit_status"}
 
     def __str__(self) -> str:
         images = "image" if self.total == 1 else "images"

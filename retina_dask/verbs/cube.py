@@ -1,117 +1,52 @@
-"""The scale-space cube: `scale_space` gives it lazily, and `cube` stores it."""
+"""The `cube` verb."""
 
-import math
-import operator
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
-
-from retina_dask.basics.arrays import Array
-from retina_dask.basics.errors import ImageError, UsageError
-from retina_dask.basics.files import Location
-from retina_dask.decoding.sources import Source
-from retina_dask.imaging.fov import find_field
-from retina_dask.imaging.grid import place, to_grid
-from retina_dask.imaging.pixels import as_rgb
-from retina_dask.methods.model_file import load_model
-from retina_dask.parallel.clusters import remote_cluster
-from retina_dask.runs.archive import RunOptions, describe_store, run_archive
-from retina_dask.runs.batches import source_of
-from retina_dask.runs.inputs import Inputs, gather
-from retina_dask.stages.recipes import ScaleSpace, on_grid
-from retina_dask.store.reader import StoreInfo, StoreSettings
-from retina_dask.store.schema import LABEL, LISTED_COLUMNS
-from retina_dask.store.status import Status
+from retina_dask.basics.options import Option
+from retina_dask.features.scales import SCALES
+from retina_dask.verbs.declaring import verb
+from retina_dask.verbs.shared import (
+    Cluster,
+    Diameter,
+    Inputs,
+    Names,
+    OutputStore,
+    Progress,
+    RetryFailed,
+    Scheduler,
+    Workers,
+)
 
 if TYPE_CHECKING:
-    import xarray as xr
-
-SCALES = (1.5, 2.0, 3.0, 4.0)
-_SMALLEST_SCALE, _LARGEST_SCALE, _MOST_SCALES = 0.3, 64, 32
+    from retina_dask.store.status import Status
 
 
+@verb("store the scale space of photographs", json=True, resumes=True)
 def cube(
     inputs: Inputs,
-    output: Location,
+    output: OutputStore,
     *,
-    scales: Iterable[float] = SCALES,
-    diameter: int | None = None,
-    workers: int | None = None,
-    retry_failed: bool = False,
-    scheduler: str | None = None,
-    cluster: Any = None,
-    progress: bool = True,
-) -> Status:
+    scales: Annotated[
+        Iterable[float], Option("Gaussian deviations in pixels of the grid", "S")
+    ] = SCALES,
+    diameter: Diameter = None,
+    names: Names = None,
+    retry_failed: RetryFailed = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    progress: Progress = True,
+) -> "Status":
     """Store the scale space of photographs, at tens of megabytes each. Call again to resume.
 
-    `scales` are Gaussian deviations in pixels of a grid whose FOV is `diameter` across, by default
-    the default model's. `segment`, `train` and `open_results` take the result.
+    `segment`, `train` and `open_results` take the result.
     """
-    recipe, wanted = _plan(scales, diameter)
+    from retina_dask.parallel.clusters import remote_cluster
+    from retina_dask.runs.archive import RunOptions, run_archive
+    from retina_dask.runs.scale_space import plan_cube
+
+    recipe, wanted = plan_cube(scales, diameter)
     remote = remote_cluster(scheduler, cluster)
-    options = RunOptions(workers, remote, retry_failed=retry_failed, progress=progress)
+    options = RunOptions(workers, remote, retry_failed=retry_failed, progress=progress, names=names)
     return run_archive(inputs, output, wanted, recipe, options)
-
-
-def scale_space(
-    images: Inputs | Array | Sequence[Array],
-    scales: Iterable[float] = SCALES,
-    *,
-    diameter: int | None = None,
-) -> "xr.Dataset":
-    """The green channel's derivatives with dims (image, scale, y, x): lazy, one chunk an image.
-
-    `images` are inputs as for `segment`, or one or more NumPy photographs.
-    """
-    import dask
-    import dask.array as da
-    import xarray as xr
-
-    recipe, wanted = _plan(scales, diameter)
-    named = _named_images(images, wanted)
-    planes = dask.delayed(_planes, name="scale-space", pure=False, traverse=False)
-    tasks = [planes(recipe, dask.delayed(one, traverse=False)) for one in named.values()]
-    variables = {}
-    for variable in recipe.variables:
-        if variable is not LABEL:
-            shape = wanted.shape_of(variable)
-            parts = [da.from_delayed(task[variable.name], shape, variable.dtype) for task in tasks]
-            attrs = {"long_name": variable.meaning}
-            variables[variable.name] = (("image", *variable.dims), da.stack(parts), attrs)
-    coords = {"image": np.array(list(named), object), "scale": list(recipe.scales)}
-    return xr.Dataset(variables, coords, {"diameter": recipe.diameter})
-
-
-def _plan(scales: Iterable[float], diameter: int | None) -> tuple[ScaleSpace, StoreInfo]:
-    sigmas = tuple(dict.fromkeys(float(scale) for scale in scales))
-    if not 0 < len(sigmas) <= _MOST_SCALES or not all(
-        math.isfinite(sigma) and _SMALLEST_SCALE <= sigma <= _LARGEST_SCALE for sigma in sigmas
-    ):
-        raise UsageError(
-            f"the scales are {list(sigmas)}; give 1 to {_MOST_SCALES} numbers "
-            f"from {_SMALLEST_SCALE} to {_LARGEST_SCALE}"
-        )
-    recipe = ScaleSpace(load_model().diameter if diameter is None else diameter, sigmas)
-    settings = StoreSettings(recipe.diameter, scales=sigmas)
-    return recipe, describe_store("cube", recipe, settings, batch_size=1)
-
-
-def _named_images(images: Any, wanted: StoreInfo) -> dict[str, Source | Array]:
-    if isinstance(images, np.ndarray):
-        images = list(images) if images.ndim == 4 else [images]
-    if isinstance(images, Sequence) and len(images) and isinstance(images[0], np.ndarray):
-        return {str(number): as_rgb(image) for number, image in enumerate(images)}
-    gathered = gather(images, None, wanted, progress=False)
-    rows = gathered.roster.select(LISTED_COLUMNS).to_pylist()
-    return {row["id"]: source_of(row, False, gathered.in_cube) for row in rows}
-
-
-def _planes(recipe: ScaleSpace, image: Source | Array) -> dict[str, Array]:
-    if not isinstance(image, Source):
-        field = find_field(image)
-        return recipe.of_image(to_grid(image, field, place(field, recipe.diameter)))
-    try:
-        return recipe.of_image(on_grid(image, recipe.diameter, operator.call)[0])
-    except ImageError as error:
-        raise ImageError(f"{error} ({image.path})") from error

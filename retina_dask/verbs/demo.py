@@ -3,15 +3,17 @@
 import shutil
 from importlib import resources
 from pathlib import Path
+from typing import Annotated
 
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, make_folder
+from retina_dask.basics.options import Option
 from retina_dask.basics.urls import absolute
-from retina_dask.parallel.workers import say
-from retina_dask.runs.export import export
-from retina_dask.store.reader import read_info
+from retina_dask.verbs.declaring import verb
+from retina_dask.verbs.export import export
+from retina_dask.verbs.report import report
 from retina_dask.verbs.segment import segment
-from retina_dask.views.report import report
+from retina_dask.verbs.shared import Progress
 
 _MARK = "README.txt"
 _NOTE = """Made by `retina-dask demo`, which replaces these files each time it runs.
@@ -21,8 +23,16 @@ Open report.html in a browser. results.zarr is the store; the rest was exported 
 """
 
 
-def demo(output: Location = "retina-demo", *, progress: bool = True) -> Path:
+@verb("segment a sample photograph and write its report", step=False, prints="Report: {}")
+def demo(
+    output: Annotated[Location, Option("where to write", "DIR", "-o --output")] = "retina-demo",
+    *,
+    progress: Progress = True,
+) -> Path:
     """Segment the fundus photograph that scikit-image ships, and return the report's path."""
+    from retina_dask.parallel.workers import say
+    from retina_dask.store.reader import read_info
+
     folder = Path(output)
     make_folder(folder)
     mark, photograph, store = folder / _MARK, folder / "retina.jpg", folder / "results.zarr"

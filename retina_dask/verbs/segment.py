@@ -1,53 +1,88 @@
-"""The `segment` and `measure` verbs."""
+"""The `segment` verb."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
-import msgspec
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
 
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location
-from retina_dask.inputs.cluster_config import Jobs
-from retina_dask.methods.model import Model
-from retina_dask.methods.model_file import DEFAULT_MODEL, load_model
-from retina_dask.parallel.clusters import remote_cluster
+from retina_dask.basics.options import Option
+from retina_dask.inputs.cluster_config import Positive
 from retina_dask.parallel.guard import Guard
-from retina_dask.runs.archive import BATCH_SIZE, RunOptions, describe_store, run_archive
-from retina_dask.runs.estimate import Estimate, estimate
-from retina_dask.runs.inputs import Inputs
-from retina_dask.stages.recipes import Measurement, Segmentation
-from retina_dask.store.reader import ModelInfo, StoreSettings
-from retina_dask.store.status import Status
+from retina_dask.verbs.declaring import verb
+from retina_dask.verbs.shared import (
+    BATCH_SIZE,
+    Cluster,
+    Inputs,
+    Names,
+    OutputStore,
+    Progress,
+    RetryFailed,
+    Scheduler,
+    Workers,
+)
+
+if TYPE_CHECKING:
+    from retina_dask.methods.model import Model
+    from retina_dask.runs.estimate import Estimate
+    from retina_dask.store.status import Status
 
 
+@verb(
+    "find the vessels in photographs; run again to resume",
+    json=True,
+    hands_on="store",
+    resumes=True,
+)
 def segment(
     inputs: Inputs,
-    output: Location,
+    output: OutputStore,
     *,
-    model: Location | Model = DEFAULT_MODEL,
-    workers: int | None = None,
-    exact: bool = False,
-    measures: bool = True,
-    probabilities: bool = True,
-    dicom_tags: Iterable[str] = (),
-    retry_failed: bool = False,
-    batch_size: int = BATCH_SIZE,
-    time_limit: float = Guard.seconds,
-    memory_limit: float = Guard.gigabytes,
-    scheduler: str | None = None,
-    cluster: str | Mapping[str, Any] | Jobs | None = None,
-    performance_report: Location | None = None,
-    dry_run: bool = False,
-    progress: bool = True,
-) -> Status | Estimate:
+    model: Annotated[
+        "Location | Model | None",
+        Option("a bundled model, or a file from `train`", "NAME|PATH", path=True, may_be_name=True),
+    ] = None,
+    names: Names = None,
+    exact: Annotated[bool, Option("take the true kNN vote, not the fast one")] = False,
+    measures: Annotated[bool, Option("leave out the vessel measurements")] = True,
+    probabilities: Annotated[bool, Option("keep only masks and measurements")] = True,
+    dicom_tags: Annotated[
+        Iterable[str],
+        Option("copy this DICOM attribute into the table", "KEYWORD", "--dicom-tag", repeated=True),
+    ] = (),
+    dry_run: Annotated[
+        bool, Option("estimate time, memory and disk from a sample; write nothing")
+    ] = False,
+    retry_failed: RetryFailed = False,
+    batch_size: Annotated[
+        Positive, Option("images in a task and a shard of a new store", "N")
+    ] = BATCH_SIZE,
+    time_limit: Annotated[float, Option("for decoding one image", "SECONDS")] = Guard.seconds,
+    memory_limit: Annotated[
+        float, Option("gigabytes for decoding one image", "GB")
+    ] = Guard.gigabytes,
+    performance_report: Annotated[
+        Location | None, Option("save Dask's performance report", "FILE.html", path=True)
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    progress: Progress = True,
+) -> "Status | Estimate":
     """Find the vessels in photographs, into a store with a row for each. Call again to resume.
 
-    `inputs` are photographs, folders, globs, manifests or cubes. The work goes to `cluster` (a
-    batch scheduler's name, or its settings) or `scheduler` if given, else to the active Dask
-    client, else to `workers` local processes. Decoding one image may take `time_limit` seconds
-    and `memory_limit` gigabytes. `dry_run` writes nothing and returns an `Estimate`.
+    The work goes to `cluster` (a batch scheduler's name, or its settings) or `scheduler` if given,
+    else to the active Dask client, else to local processes. `dry_run` returns an `Estimate`.
     """
-    loaded = load_model(model)
+    import msgspec
+
+    from retina_dask.methods.model_file import load_model
+    from retina_dask.parallel.clusters import remote_cluster
+    from retina_dask.runs.archive import RunOptions, describe_store, run_archive
+    from retina_dask.runs.estimate import estimate
+    from retina_dask.stages.recipes import Segmentation
+    from retina_dask.store.reader import ModelInfo, StoreSettings
+
+    loaded = load_model() if model is None else load_model(model)
     tags = tuple(sorted({dicom_tags} if isinstance(dicom_tags, str) else set(dicom_tags)))
     if tags:
         from pydicom.datadict import tag_for_keyword
@@ -62,31 +97,7 @@ def segment(
     )
     wanted = describe_store("segment", recipe, settings, batch_size, made_by)
     guard, remote = Guard(time_limit, memory_limit), remote_cluster(scheduler, cluster)
-    options = RunOptions(workers, remote, guard, retry_failed, performance_report, progress)
+    options = RunOptions(workers, remote, guard, retry_failed, performance_report, progress, names)
     if dry_run:
         return estimate(inputs, output, wanted, recipe, options)
-    return run_archive(inputs, output, wanted, recipe, options)
-
-
-def measure(
-    inputs: Inputs,
-    output: Location,
-    *,
-    diameter: int | None = None,
-    workers: int | None = None,
-    retry_failed: bool = False,
-    scheduler: str | None = None,
-    cluster: str | Mapping[str, Any] | Jobs | None = None,
-    progress: bool = True,
-) -> Status:
-    """Measure vessel masks made by another tool or by hand, into a store like `segment`'s.
-
-    Masks are brought to a FOV `diameter` pixels across, by default the default model's. A
-    manifest's `fov` gives the field; otherwise it is estimated from the vessels, and flagged.
-    """
-    recipe = Measurement(load_model().diameter if diameter is None else diameter)
-    settings = StoreSettings(recipe.diameter, measures=True)
-    wanted = describe_store("measure", recipe, settings, BATCH_SIZE)
-    remote = remote_cluster(scheduler, cluster)
-    options = RunOptions(workers, remote, retry_failed=retry_failed, progress=progress)
     return run_archive(inputs, output, wanted, recipe, options)

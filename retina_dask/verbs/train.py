@@ -1,35 +1,58 @@
 """The `train` verb."""
 
 from collections.abc import Mapping
-from typing import Any
-
-import msgspec
+from typing import TYPE_CHECKING, Annotated, Any
 
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location
-from retina_dask.methods.model import Model, method_named, method_settings
-from retina_dask.methods.model_file import DEFAULT_MODEL, check_model_output, load_model, save_model
-from retina_dask.parallel.workers import say
-from retina_dask.runs.corpus import open_corpus
-from retina_dask.runs.inputs import Inputs
+from retina_dask.basics.options import Option
+from retina_dask.verbs.declaring import verb
+from retina_dask.verbs.shared import DATASET, Progress, Sources, Workers
+
+if TYPE_CHECKING:
+    from retina_dask.methods.model import Model
 
 
+@verb("fit a model to labelled photographs", hands_on="model")
 def train(
-    datasets: Inputs,
-    output: Location | None = None,
+    datasets: Annotated[
+        Sources, Option(f"{DATASET}, or a cube of one", "DATASET", path=True, form=list[str])
+    ],
+    output: Annotated[
+        Location | None,
+        Option("the model file to write", "MODEL", "-o --output", path=True, required=True),
+    ] = None,
     *,
-    method: str | None = None,
-    from_model: Location | Model | None = None,
-    parameters: Mapping[str, Any] | None = None,
-    workers: int | None = None,
-    progress: bool = True,
-) -> Model:
+    method: Annotated[
+        str | None, Option("cascade (the default), salem, niemeijer or staal", "NAME")
+    ] = None,
+    from_model: Annotated[
+        "Location | Model | None",
+        Option("adapt this model to the images", "MODEL", "--from", path=True, may_be_name=True),
+    ] = None,
+    parameters: Annotated[
+        Mapping[str, Any] | None, Option("settings of the method, in place of its defaults")
+    ] = None,
+    seed: Annotated[int | None, Option("seed of every random choice (0)", "N")] = None,
+    workers: Workers = None,
+    progress: Progress = True,
+) -> "Model":
     """Fit a model to labelled photographs, and write it to `output` if that is given.
 
-    `datasets` are data set folders, manifests with a `label` column, or cubes made from either.
-    `method` is `cascade` unless given, and `parameters` override its settings. With `from_model`,
-    that model keeps its metric and takes new neighbours from `datasets`.
+    With `from_model`, that model keeps its metric and takes new neighbours from `datasets`.
     """
+    import msgspec
+
+    from retina_dask.methods.model import Model, method_named, method_settings
+    from retina_dask.methods.model_file import (
+        DEFAULT_MODEL,
+        check_model_output,
+        load_model,
+        save_model,
+    )
+    from retina_dask.parallel.workers import say
+    from retina_dask.runs.corpus import open_corpus
+
     base = None if from_model is None else load_model(from_model)
     if base and method not in (None, base.method):
         raise UsageError(f"the model to adapt is a {base.method} model; leave out the method")
@@ -38,7 +61,8 @@ def train(
     if base and not hasattr(recipe, "adapt"):
         raise UsageError(f"a {name} model cannot be adapted; train it afresh, or adapt a cascade")
     inherited = msgspec.to_builtins(base.settings) if base else {}
-    settings = method_settings(name, inherited | dict(parameters or {}))
+    seeded = {} if seed is None else {"seed": seed}
+    settings = method_settings(name, inherited | dict(parameters or {}) | seeded)
     if output is not None:
         check_model_output(output)
 

@@ -30,25 +30,18 @@ _QUALITY = (
 )
 
 
-def report(
+def write_report(
     store: Location | Store,
     output: Location,
-    *,
-    by: str | Sequence[str] | None = None,
-    labels: Location | None = None,
-    workers: int | None = None,
-    progress: bool = True,
+    asked: Sequence[str],
+    labels: Location | None,
+    workers: int | None,
+    progress: bool,
 ) -> Path:
-    """Write a self-contained HTML report on a store, finished or not, and return its path.
-
-    The page can be split by the manifest's columns; `by` names columns to offer for certain, and
-    the first is shown at once. Accuracy is scored against the data set `labels`, or else against
-    the labels that came with the images.
-    """
+    """Write the page, with splits by the columns `asked` for, and return its path."""
     store = Store.open(store, "segment", "measure")
     path = _output_path(output)
     worker_count(workers)
-    asked = [by] if isinstance(by, str) else list(by or ())
     facts = _describe(store, asked, workers)
     facts["accuracy"] = assess_accuracy(store, labels, workers, progress)
     with replacing(path) as partial:

@@ -1,15 +1,16 @@
 import inspect
 import json
+import os
 import subprocess
 import sys
 
-import msgspec
 import pytest
 
 import retina_dask as rd
-from retina_dask.cli.arguments import JOB_OPTIONS, parser
+from retina_dask.cli.arguments import parse
 from retina_dask.cli.main import main
-from retina_dask.inputs import config
+from retina_dask.pipeline.reading import read_pipeline
+from retina_dask.verbs.catalogue import NAMES, verb_named
 from tests.running import column
 
 
@@ -154,25 +155,79 @@ def test_every_shipped_pipeline_is_valid(pytestconfig, monkeypatch):
         monkeypatch.setenv(name, "somewhere")
     files = sorted(pytestconfig.rootpath.glob("pipelines/*.toml"))
     assert len(files) > 5
-    assert all(config.read_pipeline(file) for file in files)
+    assert all(read_pipeline(file) for file in files)
 
 
-def test_flags_and_keys_are_arguments_of_the_python_verbs():
-    def accepted(name):
-        return set(inspect.signature(getattr(rd, name)).parameters)
+@pytest.mark.parametrize("name", NAMES)
+def test_each_argument_of_a_verb_is_declared_and_explained(name, capsys):
+    function, verb = getattr(rd, name), verb_named(name)
+    assert list(inspect.signature(function).parameters) == list(verb.parameters)
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    shown = " ".join(capsys.readouterr().out.split())
+    for key, parameter in verb.parameters.items():
+        assert f"\n{key}" in function.__doc__
+        assert key == "parameters" or parameter.option.help[:12] in shown
 
-    own = {"help", "json", "config", "roc", "seed", *JOB_OPTIONS}
-    for name, verb in parser()._subparsers._group_actions[0].choices.items():
-        assert {action.dest for action in verb._actions} - own <= accepted(name), name
-    for field in msgspec.structs.fields(config._Pipeline):
-        if field.name != "experiment":
-            assert set(field.type.__args__[0].__struct_fields__) <= accepted(field.name)
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "segment --dicom-tag A a -o s b --dicom-tag B --no-measures -q --time-limit 2",
+            {"inputs": ["a", "b"], "output": "s", "dicom_tags": ["A", "B"]}
+            | {"measures": False, "progress": False, "time_limit": 2.0},
+        ),
+        (
+            "cube a -o s --scales 1 2 --cores 8 --cluster pbs",
+            {"inputs": ["a"], "output": "s", "scales": [1.0, 2.0]}
+            | {"cluster": {"kind": "pbs", "cores": 8}},
+        ),
+        ("evaluate s --workers 1 d", {"store": "s", "dataset": "d", "workers": 1}),
+        (
+            "measure --config /c.toml --jobs 2",
+            {"inputs": ["/a"], "output": "/s"}
+            | {"cluster": {"kind": "sge", "scratch": "/", "jobs": 2}},
+        ),
+        (
+            "measure --config /c.toml --scheduler x",
+            {"inputs": ["/a"], "output": "/s", "scheduler": "x"},
+        ),
+    ],
+)
+def test_flags_become_arguments(line, expected, tmp_path):
+    text = "[measure]\ninputs = '/a'\noutput = '/s'\ncluster = {kind = 'sge', scratch = '/'}"
+    (tmp_path / "c.toml").write_text(text)
+    name, *words = line.replace("/c.toml", str(tmp_path / "c.toml")).split()
+    assert parse(verb_named(name), words) == (expected, False)
+
+
+def test_a_type_checker_sees_the_public_functions(tmp_path, pytestconfig):
+    lines = [
+        "import retina_dask",
+        "retina_dask.segment(['photos'], 'out.zarr', workers=2, names='ukb')",
+        "retina_dask.segment('photos', 'out.zarr', workers='two')",
+        "retina_dask.segment('photos', 'out.zarr', wrokers=2)",
+        "retina_dask.status('out.zarr').finished",
+    ]
+    (tmp_path / "script.py").write_text("\n".join(lines))
+    # Other libraries' types take half a minute to read, and have no part in this.
+    options = ["--no-site-packages", "--follow-imports=silent", "--cache-dir", os.devnull]
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, "script.py"],
+        cwd=tmp_path,
+        env=os.environ | {"MYPYPATH": str(pytestconfig.rootpath), "PYTHONPATH": ""},
+        capture_output=True,
+        text=True,
+    )
+    faults = [line.split(":")[1] for line in done.stdout.splitlines() if ": error:" in line]
+    assert faults == ["3", "4", "5"], done.stdout
 
 
 @pytest.mark.parametrize(
     ("line", "unwanted"),
     [
-        ("--help", ["numpy", "numba", "zarr", "pyarrow"]),
+        ("--help", ["numpy", "numba", "zarr", "pyarrow"]),  # This imports every verb.
         ("segment photos/0.png -o s", ["dask", "distributed", "sklearn", "matplotlib", "xarray"]),
     ],
 )

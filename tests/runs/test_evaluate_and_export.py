@@ -9,10 +9,11 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from retina_dask.basics.errors import DamageError, UsageError
 from retina_dask.imaging.simulate import draw_fundus
-from retina_dask.runs.evaluate import evaluate
-from retina_dask.runs.export import export
 from retina_dask.store.reader import Store
-from retina_dask.verbs.segment import measure, segment
+from retina_dask.verbs.evaluate import evaluate
+from retina_dask.verbs.export import export
+from retina_dask.verbs.measure import measure
+from retina_dask.verbs.segment import segment
 from retina_dask.verbs.train import train
 
 # Kept at its own size, enlarged, and reduced as it is decoded.

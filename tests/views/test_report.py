@@ -11,8 +11,8 @@ from retina_dask.decoding.sources import file_checksum
 from retina_dask.methods.model_file import load_model
 from retina_dask.store.reader import Store
 from retina_dask.store.schema import COLUMNS
-from retina_dask.verbs.segment import measure
-from retina_dask.views.report import report
+from retina_dask.verbs.measure import measure
+from retina_dask.verbs.report import report
 from retina_dask.views.wording import figure
 from tests.browser import browser, page  # noqa: F401
 from tests.views.archive import MARKUP, draw_archive, segmented, write_manifest

@@ -1,0 +1,35 @@
+# The public names. Type checkers read this file, and so does `lazy_loader` at run time.
+
+from .basics.errors import DamageError as DamageError
+from .basics.errors import ImageError as ImageError
+from .basics.errors import RetinaError as RetinaError
+from .basics.errors import Unavailable as Unavailable
+from .basics.errors import UsageError as UsageError
+from .basics.versions import __version__ as __version__
+from .experiments.run import run_experiment as run_experiment
+from .imaging.simulate import draw_fundus as draw_fundus
+from .methods.model_file import load_model as load_model
+from .methods.model_file import save_model as save_model
+from .parallel.clusters import local_cluster as local_cluster
+from .pipeline.steps import run as run
+from .runs.scale_space import scale_space as scale_space
+from .store.results import open_results as open_results
+from .store.results import open_table as open_table
+from .verbs.cube import cube as cube
+from .verbs.demo import demo as demo
+from .verbs.evaluate import evaluate as evaluate
+from .verbs.export import export as export
+from .verbs.measure import measure as measure
+from .verbs.report import report as report
+from .verbs.segment import segment as segment
+from .verbs.status import status as status
+from .verbs.train import train as train
+from .verbs.verify import verify as verify
+from .views.plots import plot_overlay as plot_overlay
+from .views.plots import plot_result as plot_result
+from .views.plots import plot_scales as plot_scales
+from .views.ridges import plot_convex_sets as plot_convex_sets
+from .views.ridges import plot_regions as plot_regions
+from .views.ridges import plot_ridges as plot_ridges
+from .views.ridges import primitives_of as primitives_of
+from .views.roc import plot_roc as plot_roc

@@ -1,0 +1,55 @@
+"""The `evaluate` verb."""
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from retina_dask.basics.errors import UsageError
+from retina_dask.basics.files import Location, check_writable
+from retina_dask.basics.options import Option
+from retina_dask.verbs.declaring import verb
+from retina_dask.verbs.shared import DATASET, InputStore, Progress, Workers
+
+if TYPE_CHECKING:
+    from retina_dask.evaluation.summary import Evaluation
+
+
+@verb("score a store against labels", json=True)
+def evaluate(
+    store: InputStore,
+    dataset: Annotated[Location, Option(DATASET, "DATASET", path=True)],
+    *,
+    roc: Annotated[Location | None, Option("plot the ROC curve", "FILE.png", path=True)] = None,
+    allow_training_images: Annotated[
+        bool, Option("score images that the model was trained on")
+    ] = False,
+    workers: Workers = None,
+    progress: Progress = True,
+) -> "Evaluation":
+    """Score a store against the labels of a data set folder or a manifest.
+
+    The maps are those that `export` writes, at the labels' own resolution. Pixels count inside
+    the data set's FOV mask, or else the store's. Images that failed, are pending or have no pair
+    are named and left out. The model's own training images are refused unless allowed.
+    """
+    from retina_dask.runs.evaluate import pair_up, score_pairs
+    from retina_dask.store.reader import Store
+
+    if roc is not None:
+        if not os.fspath(roc).lower().endswith((".png", ".svg", ".pdf")):
+            raise UsageError(f"cannot plot to {roc}; give a name that ends in .png, .svg or .pdf")
+        check_writable(roc)
+    store = Store.open(store, "segment", "measure")
+    pairs, unpaired_results, unpaired_files = pair_up(store, os.fspath(dataset))
+    scored = score_pairs(
+        store,
+        pairs,
+        allow_training_images=allow_training_images,
+        workers=workers,
+        progress=progress,
+    )
+    if roc is not None:
+        from retina_dask.views.roc import plot_roc
+
+        plot_roc(scored).figure.savefig(roc)
+    return replace(scored, unpaired_results=unpaired_results, unpaired_files=unpaired_files)
