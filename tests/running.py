@@ -16,7 +16,8 @@ from retina_dask.store.reader import Store
 from retina_dask.store.schema import MAP_COLUMNS, OK
 
 COMMAND = [sys.executable, "-m", "retina_dask"]
-PLANTED = {"PYTHONPATH": str(Path(__file__).parent / "planted")}
+_TESTS = Path(__file__).parent
+PLANTED = {"PYTHONPATH": f"{_TESTS / 'planted'}{os.pathsep}{_TESTS.parent}"}
 
 
 def draw_labelled(folder, count, size=160):

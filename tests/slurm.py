@@ -43,7 +43,8 @@ def _configuration(folder):
         "PartitionName": "main Nodes=ALL Default=YES State=UP",
         "MailProg": "/bin/true",
     }
-    return "".join(f"{key}={value}\n" for key, value in settings.items())
+    lines = [*settings.items(), ("PartitionName", "shy Nodes=ALL Hidden=YES")]
+    return "".join(f"{key}={value}\n" for key, value in lines)
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,19 @@
 """The errors that users meet. Each message is one line naming the cause and the remedy."""
 
+import errno
+import re
 from importlib.util import find_spec
 
 # The exit statuses. An error or a verb's result names its own as `exit_status`.
 DONE, BROKEN, WRONG_CALL, SOME_FAILED = 0, 1, 2, 3
+
+# How Python, OpenCV, ONNX Runtime, Arrow, LLVM and the loader say that they were refused.
+_REFUSED = re.compile(
+    r"can't start new thread|unable to start \w+ thread|failed to launch worker thread"
+    r"|(insufficient|out of|not enough) memory|bad_alloc|(cannot|failed to) allocate"
+    r"|failed to map segment",
+    re.IGNORECASE,
+)
 
 
 class RetinaError(Exception):
@@ -46,6 +56,29 @@ class DamageError(RetinaError):
             f"{self.args[0]} is damaged or missing; run `retina-dask verify --repair` on the "
             "store, then the command that made it"
         )
+
+
+def passing_trouble(error: BaseException | None) -> Unavailable | None:
+    """`error` as `Unavailable`, if it or its cause is a fault of the machine or the install."""
+    if error is None or isinstance(error, Unavailable):
+        return error
+    if isinstance(error, RetinaError):  # Our own words may quote a file's name.
+        return passing_trouble(error.__cause__)
+    said = " ".join(str(error).split())
+    if isinstance(error, OSError) and error.errno:
+        refused = error.errno in (errno.ENOMEM, errno.EAGAIN)
+    else:
+        refused = isinstance(error, MemoryError) or bool(_REFUSED.search(said))
+    if refused:
+        return no_memory("an allocation, a thread or a process was refused")
+    if isinstance(error, ImportError):
+        return Unavailable(f"missing import: {said}; install retina-dask afresh, on workers too")
+    return passing_trouble(error.__cause__)
+
+
+def no_memory(sign: str) -> Unavailable:
+    """A lack of memory, and the `sign` by which it showed."""
+    return Unavailable(f"no memory: {sign}; allow more (see `ulimit -v`) or use fewer workers")
 
 
 def require(module: str, extra: str) -> None:

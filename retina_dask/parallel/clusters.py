@@ -14,7 +14,13 @@ import msgspec
 
 from retina_dask.basics.errors import UsageError, require
 from retina_dask.inputs.cluster_config import Jobs
-from retina_dask.parallel.dask_settings import DASHBOARD, DASK_SETTINGS, LOOPBACK, quiet_dask
+from retina_dask.parallel.dask_settings import (
+    DASHBOARD,
+    DASK_SETTINGS,
+    LOOPBACK,
+    NO_MEMORY_LIMIT,
+    quiet_dask,
+)
 from retina_dask.parallel.workers import active_client, say, worker_count
 
 if TYPE_CHECKING:
@@ -22,7 +28,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_WORKER_MEMORY = 2**30
 _WORTH_A_CLUSTER = 16_000
 
 
@@ -92,20 +97,17 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
     Every port is on loopback, and TLS keeps the machine's other users from running code on it.
     """
     import dask
-    from dask.system import CPU_COUNT
     from distributed import Client, LocalCluster
-    from distributed.system import MEMORY_LIMIT
 
-    fitting = max(1, min(CPU_COUNT, MEMORY_LIMIT // _WORKER_MEMORY))
     with (
         dask.config.set(DASK_SETTINGS),
         quiet_dask(),
         _main_is_not_rerun(),
         _deaf_to_interrupts(
             LocalCluster,
-            n_workers=worker_count(fitting if workers is None else workers),
+            n_workers=worker_count(workers),
             threads_per_worker=1,
-            memory_limit=0,  # Tasks leave nothing to spill, so a paused worker would never resume.
+            memory_limit=NO_MEMORY_LIMIT,
             host=LOOPBACK,
             security=True,
             dashboard_address=DASHBOARD,

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 LOOPBACK = "127.0.0.1"
 # Dask takes any free port on the same address if this one is taken.
 DASHBOARD = f"{LOOPBACK}:8787"
-
+# Near a limit a worker pauses. Tasks leave nothing to spill, so it would never resume.
+NO_MEMORY_LIMIT = 0
 # A lost worker's tasks come back to the driver at once, which knows how to run them safely.
 DASK_SETTINGS = {"distributed.scheduler.allowed-failures": 0}
 

@@ -5,6 +5,7 @@ Dask's workers are daemons and cannot use `multiprocessing`, so calls are pickle
 
 import contextlib
 import faulthandler
+import math
 import os
 import pickle
 import signal
@@ -15,7 +16,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias, TypeVar, cast
 
-from retina_dask.basics.errors import ImageError, RetinaError, UsageError
+import psutil
+
+from retina_dask.basics.errors import (
+    ImageError,
+    RetinaError,
+    Unavailable,
+    UsageError,
+    no_memory,
+    passing_trouble,
+)
 from retina_dask.basics.heap import keep_heap
 
 R = TypeVar("R")
@@ -23,13 +33,19 @@ R = TypeVar("R")
 Caller: TypeAlias = Callable[..., Any]
 
 _TICK = 0.05
+# Seconds for a child to start, on a file server that every node reads at once.
+_START_LIMIT = 300
+_KILLED, _NO_MEMORY_STATUS = -9, 75
 _SERIAL = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 _START = "from retina_dask.parallel.guard import serve; serve()"
 
 
 @dataclass(frozen=True)
 class Guard:
-    """Calls a function in a child that may take `seconds` and hold `gigabytes`."""
+    """Calls a function in a child that may take `seconds` and hold `gigabytes`.
+
+    Going over either, or crashing, is an `ImageError`. What the machine refuses is `Unavailable`.
+    """
 
     seconds: float = 60
     gigabytes: float = 2
@@ -44,45 +60,54 @@ class Guard:
             child = _take_child()
             try:
                 reply = child.call(self, function, arguments)
-            except BaseException:
+            except BaseException as error:
                 child.close()
-                raise
+                raise passing_trouble(error) or error from None
             if reply is not None:
                 _idle.append(child)
                 result, error = reply
                 if error is not None:
                     raise error
                 return result
-            fault = child.fault()
-        raise ImageError(fault)
+            fault = child.fault(self)
+        raise fault
 
 
 class _Child:
     def __init__(self) -> None:
         paths = os.pathsep.join(filter(None, sys.path))
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": paths, **_SERIAL},
-        )
-        self._requests = cast(IO[bytes], self._process.stdin)
-        self._replies = cast(IO[bytes], self._process.stdout)
-        _widen(self._replies)
-        self._ready = False
+        self._room: float | None = None
         self._watched: tuple[Guard, object] | None = None
         self._verdict: str | None = None
         self._closed = threading.Event()
-        threading.Thread(target=self._watch, name="retina-guard", daemon=True).start()
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=os.environ | {"PYTHONPATH": paths, **_SERIAL},
+            )
+        except OSError as error:
+            raise Unavailable(f"no decoder: its process did not start ({error})") from error
+        pipes = self._process.stdin, self._process.stdout, self._process.stderr
+        self._requests, self._replies, self._complaints = cast(tuple[IO[bytes], ...], pipes)
+        _widen(self._replies)
+        try:
+            threading.Thread(target=self._watch, name="retina-guard", daemon=True).start()
+        except RuntimeError as error:
+            self.close()
+            raise no_memory("a thread did not start") from error
 
     def call(self, guard: Guard, function: Callable[..., Any], arguments: Any) -> Any:
         """The child's (result, error), or None if it died."""
-        if not self._ready and not self._replies.read(1):
-            raise RetinaError("the decoding process did not start; see the messages above")
-        self._ready = True
+        # Pickled twice, so that the child has read it all even if it cannot import the function.
+        request = guard.seconds, pickle.dumps((function, arguments), protocol=5)
+        if self._room is None:
+            self._await_start()
         self._watched = guard, object()
         try:
-            pickle.dump((guard.seconds, function, arguments), self._requests, protocol=5)
+            pickle.dump(request, self._requests, protocol=5)
             self._requests.flush()
             reply = pickle.load(self._replies)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -91,22 +116,38 @@ class _Child:
             self._watched = None
         return reply
 
-    def fault(self) -> str:
-        """Why the child died."""
+    def fault(self, guard: Guard) -> RetinaError:
+        """Why the child died. The image is blamed only if the child had all that it was due."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)  # Its pipe closes just before it ends.
         self.close()
-        return self._verdict or f"decoder crashed: exit status {self._process.returncode}"
+        status = self._process.returncode
+        if self._verdict:
+            return ImageError(self._verdict)
+        if status == _KILLED:
+            return no_memory("the system killed the decoder")
+        if status == _NO_MEMORY_STATUS or cast(float, self._room) < guard.gigabytes * 2**30:
+            return no_memory("the decoder ended for want of address space")
+        return ImageError(f"decoder crashed: exit status {status}")
+
+    def _await_start(self) -> None:
+        self._watched = Guard(_START_LIMIT, math.inf), object()
+        said = self._complaints.read().decode(errors="replace").strip()  # Closed once it is ready.
+        try:
+            self._room = pickle.load(self._replies)
+        except (EOFError, pickle.UnpicklingError):
+            cause = said.rpartition("\n")[2] or "it was killed"
+            raise Unavailable(f"no decoder: its process did not start ({cause})") from None
 
     def close(self) -> None:
         self._closed.set()
         self._process.kill()
         self._process.wait()
-        for pipe in (self._requests, self._replies):
+        for pipe in (self._requests, self._replies, self._complaints):
             with contextlib.suppress(OSError):
                 pipe.close()
 
     def _watch(self) -> None:
-        import psutil
-
         # Counting ticks, not reading a clock, forgives the time that a job spends suspended.
         previous, ticks = None, 0
         while not self._closed.wait(_TICK):
@@ -116,7 +157,7 @@ class _Child:
             if watched is None or not ticks:
                 continue
             guard = watched[0]
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, MemoryError):
                 if psutil.Process(self._process.pid).memory_info().rss > guard.gigabytes * 2**30:
                     self._verdict = f"decoder ran out of memory: over {guard.gigabytes:g} GB"
             if ticks * _TICK > guard.seconds:
@@ -138,7 +179,8 @@ def _take_child() -> _Child:
 
 def start_child() -> None:
     """Let a child start up while this process does its own imports."""
-    _idle.append(_take_child())
+    with contextlib.suppress(Unavailable):  # The first call will meet it again.
+        _idle.append(_take_child())
 
 
 def stop_children() -> None:
@@ -162,33 +204,40 @@ def serve() -> None:
     # Ctrl-C and a scheduler's SIGTERM reach the whole group, and are no fault of an image.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    import retina_dask.decoding.sources  # noqa: F401
+
+    keep_heap()
+    room = math.inf
     if sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold the image.
-    import retina_dask.decoding.sources  # noqa: F401
-
-    keep_heap()
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            room = limit - psutil.Process().memory_info().vms
     replies = os.fdopen(os.dup(1), "wb")
     for stream in (1, 2):  # Decoders print warnings of their own.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    with contextlib.suppress(EOFError, BrokenPipeError):
-        replies.write(b"1")
+    try:
+        pickle.dump(room, replies)
         while True:
             replies.flush()
-            seconds, function, arguments = pickle.load(sys.stdin.buffer)
-            # Ends a hang that outlives the parent.
-            faulthandler.dump_traceback_later(2 * seconds + 10, exit=True)
-            pickle.dump(_attempt(function, arguments), replies, protocol=5)
-            faulthandler.cancel_dump_traceback_later()
+            seconds, call = pickle.load(sys.stdin.buffer)
+            pickle.dump(_attempt(call, seconds), replies, protocol=5)
+    except (EOFError, BrokenPipeError):
+        return
+    except MemoryError:
+        os._exit(_NO_MEMORY_STATUS)
 
 
-def _attempt(function: Callable[..., Any], arguments: Any) -> tuple[Any, Exception | None]:
+def _attempt(call: bytes, seconds: float) -> tuple[Any, Exception | None]:
     try:
+        # Ends a hang that outlives the parent.
+        faulthandler.dump_traceback_later(2 * seconds + 10, exit=True)
+        function, arguments = pickle.loads(call)
         return function(*arguments), None
     except (RetinaError, OSError) as error:
-        return None, error
-    except MemoryError:
-        return None, ImageError("decoder ran out of memory: an allocation was refused")
+        return None, passing_trouble(error) or error
     except Exception as error:
-        return None, ImageError.unexpected(error)
+        return None, passing_trouble(error) or ImageError.unexpected(error)
+    finally:
+        faulthandler.cancel_dump_traceback_later()

@@ -1,6 +1,7 @@
 """Workers as batch jobs, through dask-jobqueue."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,13 @@ from distributed import Client, Security, Status
 from retina_dask.basics.errors import RetinaError, UsageError
 from retina_dask.basics.files import make_folder
 from retina_dask.inputs.cluster_config import Jobs
-from retina_dask.parallel.dask_settings import DASHBOARD, DASK_SETTINGS, LOOPBACK, quiet_dask
+from retina_dask.parallel.dask_settings import (
+    DASHBOARD,
+    DASK_SETTINGS,
+    LOOPBACK,
+    NO_MEMORY_LIMIT,
+    quiet_dask,
+)
 from retina_dask.parallel.workers import say
 
 CLUSTERS: dict[str, Any] = {
@@ -48,18 +55,27 @@ def check_jobs(jobs: Jobs) -> None:
 def job_options(jobs: Jobs, scratch: str) -> dict[str, Any]:
     """The arguments of a dask-jobqueue job: one single-threaded worker for each core."""
     memory = jobs.memory or f"{2 * jobs.cores}GB"
+    # Schedulers read a space, a quote or a % in a log's name each in their own way, and
+    # dask-jobqueue quotes nothing. Such a folder is therefore left to the shell.
+    plain = shlex.quote(scratch) == scratch and "%" not in scratch
+    to_log = [] if plain else [f"exec >>{shlex.quote(f'{scratch}/jobs.log')} 2>&1"]
+    no_log = [] if plain else ["-o /dev/null", "-e /dev/null"]
     options: dict[str, Any] = {
         "job_name": "retina-dask",
         "cores": jobs.cores,
         "processes": jobs.cores,
         "memory": memory,
         "interface": jobs.interface,
-        "python": sys.executable,
-        "log_directory": scratch,
+        "python": shlex.quote(sys.executable),
+        "log_directory": scratch if plain else None,
         "death_timeout": 60,
-        "job_script_prologue": list(jobs.prologue),
-        # A worker serves its pages without TLS, so they stay on its own loopback.
-        "worker_extra_args": ["--dashboard-address", f"{LOOPBACK}:0", "--no-dashboard"],
+        "job_script_prologue": [*to_log, *jobs.prologue],
+        "worker_extra_args": [
+            # A worker serves its pages without TLS, so they stay on its own loopback.
+            *("--dashboard-address", f"{LOOPBACK}:0", "--no-dashboard"),
+            # Of two such options the last counts, and dask-jobqueue gives the first.
+            *("--memory-limit", str(NO_MEMORY_LIMIT)),
+        ],
     }
     seconds = jobs.walltime_seconds
     if jobs.kind == "htcondor":
@@ -74,7 +90,7 @@ def job_options(jobs: Jobs, scratch: str) -> dict[str, Any]:
         "queue": jobs.queue,
         "account" if jobs.kind in ("slurm", "pbs") else "project": jobs.account,
         "walltime": clock if jobs.kind == "lsf" else f"{clock}:{seconds % 60:02d}",
-        "job_extra_directives": list(jobs.directives),
+        "job_extra_directives": [*no_log, *jobs.directives],
     }
 
 
@@ -124,6 +140,16 @@ def _private_folder(parent: str) -> Iterator[str]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+class _KeysForScripts(Security):
+    """Here a worker's settings serve only to be pasted into the job script, as they are."""
+
+    def get_tls_config_for_role(self, role: str) -> dict[str, Any]:
+        settings = super().get_tls_config_for_role(role)
+        if role != "worker":
+            return settings
+        return {name: value and shlex.quote(value) for name, value in settings.items()}
+
+
 @contextmanager
 def _one_time_keys(folder: str) -> Iterator[Security]:
     """TLS credentials for this run alone, in files that the jobs can read."""
@@ -137,7 +163,7 @@ def _one_time_keys(folder: str) -> Iterator[Security]:
         for part, file in (("cert", certificate), ("key", key))
     }
     try:
-        yield Security(require_encryption=True, tls_ca_file=str(certificate), **files)
+        yield _KeysForScripts(require_encryption=True, tls_ca_file=str(certificate), **files)
     finally:
         key.unlink()
         certificate.unlink()
@@ -209,9 +235,13 @@ class _Keeper(threading.Thread):
 
 def _slurm_queue() -> list[str] | None:
     """The ids of this user's waiting and running jobs, or None if Slurm does not answer."""
-    command = ["squeue", "--noheader", "--me", "--states=PD,CF,R,S,RQ", "--format=%i"]
+    # Hidden partitions, and those that the user's own defaults leave out, would seem empty.
+    command = ["squeue", "--all", "--noheader", "--me", "--states=PD,CF,R,S,RQ", "--format=%i"]
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True)
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=30, check=True, env=plain
+        )
     except (OSError, subprocess.SubprocessError):
         return None
     return done.stdout.split()

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, get_worker
 
-from retina_dask.basics.errors import RetinaError
+from retina_dask.basics.errors import RetinaError, Unavailable, passing_trouble
 from retina_dask.basics.heap import keep_heap
 from retina_dask.parallel.serial import one_thread_each
 
@@ -69,7 +69,7 @@ def _call_shared(item: _Sealed, shared_as: str) -> _Sealed:
     try:
         return _Sealed((shared.function()(item.value), None))
     except (RetinaError, OSError) as error:  # Expected, and may name a file: for the driver alone.
-        return _Sealed((None, error))
+        return _Sealed((None, passing_trouble(error) or error))
 
 
 def run_on_client(
@@ -129,11 +129,11 @@ def _gather(client: Client, futures: list[Future]) -> list[tuple[Future, _Sealed
 def _raise_unless_lost(future: Future, losses: int) -> None:
     """A lost worker says nothing about its task; any other failure ends the run."""
     if future.status == "cancelled":
-        raise RetinaError("the Dask scheduler was lost; start it and run the same command again")
+        raise Unavailable("the Dask scheduler was lost; start it and run the same command again")
     error = future.exception()
     if error is not None and not isinstance(error, KilledWorker):
-        raise error
+        raise passing_trouble(error) or error
     if losses >= MOST_LOSSES:
-        raise RetinaError(
+        raise Unavailable(
             f"one task lost {MOST_LOSSES} workers in turn; give workers more memory or wall time"
         )

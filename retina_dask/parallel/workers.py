@@ -1,6 +1,5 @@
 """A parallel map with a bounded window, on a Dask client or else on this process's threads."""
 
-import os
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tqdm import tqdm
 
-from retina_dask.basics.errors import UsageError
+from retina_dask.parallel.resources import worker_count
 from retina_dask.parallel.serial import one_thread_each
 
 if TYPE_CHECKING:
@@ -30,15 +29,6 @@ def active_client() -> "Client | None":
         return sys.modules["distributed"].default_client()
     except ValueError:
         return None
-
-
-def worker_count(workers: int | None) -> int:
-    """`workers`, or else the cores that this process may use."""
-    if workers is None:
-        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    if workers < 1:
-        raise UsageError(f"workers is {workers}; give 1 or more")
-    return workers
 
 
 def run_tasks(

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import socket
 import threading
 import time
@@ -14,10 +15,10 @@ import msgspec
 import psutil
 
 from retina_dask.basics.errors import RetinaError, UsageError
-from retina_dask.basics.files import is_local, read_whole, write_whole
+from retina_dask.basics.files import PARTIAL, is_local, read_whole, write_whole
 from retina_dask.basics.urls import filesystem
 
-LOCK_FILE, LEASE_FILE = "lock", "lease.json"
+LOCK_FILE, LEASE_FILE, CLAIM = "lock", "lease.json", "lease-claim-"
 HEARTBEAT = 5.0
 # A lease from another machine that stays unchanged for this many seconds is a dead run's.
 SILENCE = 30.0
@@ -46,10 +47,10 @@ class Lease(msgspec.Struct, frozen=True):
             return False
 
 
-def read_lease(folder: str) -> Lease | None:
+def read_lease(folder: str, name: str = LEASE_FILE) -> Lease | None:
     """The lease in `folder`; there is none after a run that ended in good order."""
     try:
-        return msgspec.json.decode(read_whole(f"{folder}/{LEASE_FILE}"), type=Lease)
+        return msgspec.json.decode(read_whole(f"{folder}/{name}"), type=Lease)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
 
@@ -79,13 +80,16 @@ def locked(folder: str, after_crash: Callable[[], None]) -> Iterator[Callable[[]
                     check()
                     renew()
 
-        if left is not None:
-            after_crash()
-        _claim(url, renew, exclusive=left is None and not is_local(url))
+        with _turn(folder, mine):
+            if (holder := read_lease(folder)) not in (None, left):
+                raise _in_use(holder)
+            renew()
         ended = threading.Event()
         heart = threading.Thread(target=beat, name="retina-lease", daemon=True)
         heart.start()
         try:
+            if left is not None:
+                after_crash()
             yield check
         finally:
             ended.set()
@@ -96,17 +100,38 @@ def locked(folder: str, after_crash: Callable[[], None]) -> Iterator[Callable[[]
                 fs.rm_file(path)
 
 
-def _claim(url: str, renew: Callable[[], None], exclusive: bool) -> None:
-    """Write the first lease. Of two runs that start together on object storage, one is refused."""
-    if exclusive:
-        fs, path = filesystem(url)
+@contextlib.contextmanager
+def _turn(folder: str, mine: Lease) -> Iterator[None]:
+    """Be alone in looking at the lease and writing it. Some servers ignore conditional writes.
+
+    Each run leaves a claim and then lists the claims, so of two runs at least one sees the other,
+    withdraws, and tries again.
+    """
+    fs, path = filesystem(folder)
+    own = f"{CLAIM}{mine.token}{PARTIAL}"
+
+    def withdraw(name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            fs.rm_file(f"{path}/{name}")
+
+    first_seen: dict[str, float] = {}
+    while True:
         try:
-            fs.pipe_file(path, b"", mode="create")
-        except FileExistsError:
-            time.sleep(HEARTBEAT)  # An empty lease that stays empty was a dead run's.
-            if (holder := read_lease(url.rpartition("/")[0])) is not None:
-                raise _in_use(holder) from None
-    renew()
+            write_whole(f"{folder}/{own}", msgspec.json.encode(mine))
+            fs.invalidate_cache(path)
+            names = {file.rpartition("/")[2] for file in fs.ls(path, detail=False)}
+            rivals = [name for name in names - {own} if name.startswith(CLAIM)]
+            if not rivals:
+                yield
+                return
+        finally:
+            withdraw(own)
+        for name in rivals:
+            rival, now = read_lease(folder, name), time.monotonic()
+            dead = rival is not None and rival.is_here() and not rival.seems_alive()
+            if dead or now - first_seen.setdefault(name, now) > SILENCE:
+                withdraw(name)
+        time.sleep(random.uniform(0, HEARTBEAT / 5))
 
 
 @contextlib.contextmanager

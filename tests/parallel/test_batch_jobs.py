@@ -7,7 +7,7 @@ import pytest
 
 import retina_dask as rd
 from retina_dask.inputs.cluster_config import Jobs
-from retina_dask.parallel.jobs import CLUSTERS, job_options
+from retina_dask.parallel.jobs import CLUSTERS, _slurm_queue, job_options
 from tests.running import COMMAND, PLANTED, archive, command, done_so_far, started, wait_for
 from tests.slurm import slurm  # noqa: F401
 
@@ -42,20 +42,30 @@ def test_unsafe_or_ambiguous_job_settings_are_refused(setting, labelled, tmp_pat
 def test_a_cancelled_job_is_replaced_and_fails_nothing(slurm, labelled, small_model, tmp_path):  # noqa: F811
     photos, store, log = archive(labelled, tmp_path / "in", 200), tmp_path / "s", tmp_path / "log"
     call = ("segment", photos, "-o", store, "--model", small_model, "--batch-size", 4)
-    jobs = (*ON_LOOPBACK, "--jobs", 1, "--cores", 2, "--scratch", tmp_path)
+    scratch = tmp_path / "Ann's 100%j $HOME folder"
+    # A worker starts above 80% of this memory, at which Dask would pause it for ever.
+    jobs = (*ON_LOOPBACK, "--jobs", 1, "--cores", 2, "--memory", "200MB", "--scratch", scratch)
     with started(log, *call, *jobs, **PLANTED, PLANTED_DELAY="0.1") as run:
         wait_for(lambda: done_so_far(store) or run.poll() is not None)
         (first,) = slurm("squeue", "--noheader", "--format=%i")
         pids = [int(pid) for pid in slurm("scontrol", "listpids", first)[5::5]]
         words = [word for pid in pids for word in psutil.Process(pid).cmdline()]
         assert any(word.startswith("tls://") for word in words)
+        assert "Start worker" in next(scratch.glob("*/jobs.log")).read_text()
         slurm("scancel", first)
         assert rd.status(store).pending
         assert run.wait(300) == 0, log.read_text()
     assert rd.status(store).ok == 200
     assert "Traceback" not in log.read_text()
-    assert not list(tmp_path.glob("retina-dask-jobs-*"))
+    assert not list(scratch.iterdir())
     wait_for(lambda: not slurm("squeue", "--noheader"))
+
+
+def test_a_job_in_a_hidden_partition_is_seen_waiting(slurm, monkeypatch):  # noqa: F811
+    (job,) = slurm("sbatch", "--parsable", "--hold", "--partition=shy", "--wrap=true")
+    monkeypatch.setenv("SQUEUE_PARTITION", "main")
+    assert job in _slurm_queue()
+    slurm("scancel", job)
 
 
 def test_a_wrong_queue_is_an_error_not_a_wait(slurm, labelled, tmp_path):  # noqa: F811

@@ -2,12 +2,16 @@ import ipaddress
 import re
 import subprocess
 import sys
+from contextlib import suppress
+from types import SimpleNamespace
 
 import psutil
 import pytest
-from distributed import get_task_stream
+from distributed import Client, LocalCluster, get_task_stream
 
 import retina_dask as rd
+from retina_dask.parallel.dashboard import watched
+from retina_dask.parallel.dask_settings import quiet_dask
 from retina_dask.parallel.workers import run_tasks
 from tests.browser import browser, page  # noqa: F401
 from tests.running import PLANTED, archive, done_so_far, started, wait_for
@@ -37,7 +41,7 @@ def test_a_default_run_listens_on_loopback_only(running):
     assert all(ipaddress.ip_address(address).is_loopback for address in listening), listening
 
 
-def test_the_page_shows_the_whole_archive(running, page):  # noqa: F811
+def test_the_page_shows_the_whole_archive_until_the_run_is_killed(running, page):  # noqa: F811
     page.goto(re.search(r"Dashboard: (\S+)", running[1])[1])
     page.click("text=Archive")
     assert page.inner_text("#total") == "601"
@@ -48,6 +52,51 @@ def test_the_page_shows_the_whole_archive(running, page):  # noqa: F811
     assert "patient" not in page.content()
     earlier = int(page.inner_text("#done"))
     page.wait_for_function(f"Number(document.querySelector('#done')?.innerText) > {earlier}")
+    running[0].kill()
+    page.wait_for_function("document.title == 'Contact lost · retina-dask'")
+    assert int(page.inner_text("#done")) > earlier
+    assert page.inner_text("#state").startswith("Contact lost")
+    assert not page.locator("a, #left").count() and not page.problems
+
+
+def open_page(page, client, width):  # noqa: F811
+    page.set_viewport_size({"width": width, "height": 700})
+    with page.expect_response("**/archive/news"):
+        page.goto(client.dashboard_link.replace("status", "archive"))
+
+
+@pytest.mark.parametrize(
+    ("ending", "width"), [("Finished", 1280), ("Finished", 400), ("Stopped", 400), ("Lost", 1280)]
+)
+def test_the_page_says_how_the_run_ended_once_it_has_gone(page, width, ending):  # noqa: F811
+    cause = '<b>"a"&/..' + "long" * 30
+    rows = [{"status": "ok"}] * 7 + [{"status": "failed", "reason": f"{cause}: a-patient.jpg"}]
+    before = SimpleNamespace(total=1_000_008, ok=1_000_000, failed=0, failures={})
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
+    with (
+        quiet_dask(),
+        LocalCluster(n_workers=0, **local) as cluster,
+        Client(cluster) as client,
+        suppress(KeyboardInterrupt),
+        watched(client, before, None, False) as count,
+    ):
+        open_page(page, client, width)
+        assert page.inner_text("#state") == "Running. Waiting for workers."
+        count.add(rows)  # Within the first second, so only the ending tells of them.
+        if ending == "Stopped":
+            raise KeyboardInterrupt
+        if ending == "Lost":
+            count.publish()
+            page.wait_for_selector("#failures")
+            client.close()  # The scheduler outlives its driver.
+            page.wait_for_selector("#state.lost")
+    page.wait_for_function(f"document.title == '{ending} · retina-dask'")
+    shown = [page.inner_text(f"#{name}") for name in ("done", "ok", "failed", "pending")]
+    assert shown == ["1,000,008", "1,000,007", "1", "0"]
+    assert page.inner_text("#state").startswith(ending)
+    assert page.locator("#failures td").all_inner_texts() == [cause, "1"]
+    assert not page.locator("a, #left").count() and not page.problems
+    assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 class Counted:
@@ -76,8 +125,6 @@ def test_the_users_own_cluster_is_used_and_sees_no_file_name(labelled, small_mod
 
 
 def test_a_scheduler_is_reached_by_its_address(labelled, small_model, tmp_path):
-    from distributed import LocalCluster
-
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
         options = {"model": small_model, "batch_size": 1, "scheduler": cluster.scheduler_address}
