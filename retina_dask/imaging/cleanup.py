@@ -1,10 +1,10 @@
 """Salem and Nandi's removal of small segments at every threshold: a greyscale area opening."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.compiled.kernel import kernel
+from retina_dask.compiled.lanes import lowest_bit
 
 # What is known of a pixel as the threshold falls, besides 0 for "still below it".
 _SMALL, _LARGE = 1, 256
@@ -67,8 +67,7 @@ def _open(levels: Bytes, order: Array, width: int, min_pixels: int, opened: Byte
         state[pixel], following[pixel], leader[pixel], size[pixel] = _SMALL, pixel, pixel, 1
         own = pixel
         while small:
-            lowest: int = trailing_zeros(small)  # type: ignore[call-arg]
-            other = leader[np.uintp(pixel + steps[lowest])]
+            other = leader[np.uintp(pixel + steps[lowest_bit(small)])]
             small &= small - 1
             if other == own:
                 continue
