@@ -2,6 +2,10 @@
 
 import re
 
+# How a cell starts that a spreadsheet would run, for RE2. They also take the full-width signs, and
+# skip leading space.
+FORMULA = r"(?:[\t\r\n]|[\s\pZ]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+
 
 def decode(data: bytes) -> str:
     """The text of a file saved as Unicode, or as Windows saves it in the West."""

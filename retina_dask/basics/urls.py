@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from retina_dask.basics.errors import UsageError, require
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*::)*[A-Za-z][\w+.-]+://")
+# A file or folder in a zip archive, and the archive's own URL.
+IN_ARCHIVE = r"^zip://(.*?)::(?:file://(.*)|([\w+.-]+://.*))$"
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 # A backslash that would read as an escape is itself escaped.
 _NEEDS_ESCAPE = re.compile("[\udc80-\udcff]|\\\\(?=x(?:[89a-f][0-9a-f]|5c))")
@@ -50,6 +53,9 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
     url = absolute(url)
     if not is_url(url):
         return fsspec.filesystem("file"), local_path(url)
+    if inside := re.match(IN_ARCHIVE, url):
+        fs, path = filesystem(inside[2] or inside[3])
+        return _archive(fs, path, fs.ukey(path)), inside[1].strip("/")
     if "s3://" in url:
         require("s3fs", "s3")
     try:
@@ -59,6 +65,29 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
             f"cannot open {url} ({error}); give a path, or a URL that fsspec knows"
         ) from error
     return fs, path
+
+
+@lru_cache(maxsize=8)
+def _archive(fs: "AbstractFileSystem", path: str, version: str) -> "AbstractFileSystem":
+    """fsspec would read the archive's whole index again for each file in it."""
+    from zipfile import BadZipFile
+
+    from fsspec.implementations.zip import ZipFileSystem
+
+    try:
+        return ZipFileSystem(fs.open(path))
+    except BadZipFile as error:
+        raise OSError(f"{path} is not a whole zip archive") from error
+
+
+def inside_archive(url: str) -> str:
+    """A zip archive as a folder."""
+    return f"zip://::{url if is_url(url) else f'file://{url}'}"
+
+
+def as_path(url: str) -> str:
+    """A location spelled as if archives were folders: for names, not for opening."""
+    return re.sub(IN_ARCHIVE, r"\2\3/\1", url) if url.startswith("zip://") else url
 
 
 def escape(name: str) -> str:

@@ -13,12 +13,11 @@ import pyarrow.parquet as pq
 from retina_dask.basics.columns import Column
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, check_writable, replacing
+from retina_dask.basics.text import FORMULA
 from retina_dask.store.reader import Store
 from retina_dask.store.schema import COLUMNS
 
 _PARQUET, _CSV = (".parquet", ".pq"), (".csv",)
-# Spreadsheets also take the full-width signs, and skip leading space.
-_FORMULA = r"^(?:[\t\r\n]|[\s\pZ]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
 _HARMLESS = r"^ *[+-](?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)? *$"
 
 
@@ -128,6 +127,6 @@ def _write_csv(blocks: Iterable[pa.Table], schema: pa.Schema, path: Path) -> Non
 def _inert(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """An apostrophe before whatever a spreadsheet would run, but not before a signed number."""
     runs = pc.and_not(
-        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)
+        pc.match_substring_regex(text, f"^{FORMULA}"), pc.match_substring_regex(text, _HARMLESS)
     )
     return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)

@@ -26,6 +26,7 @@ from retina_dask.decoding.formats import (
     format_of,
     raw_file,
 )
+from retina_dask.decoding.png import exported_kind
 from retina_dask.decoding.stored import Format, Stored, Wanted
 from retina_dask.imaging.artery_vein import Vessels
 from retina_dask.imaging.masks import as_drawing, as_mask, as_vessels
@@ -88,6 +89,8 @@ def decode_photograph(
 ) -> Photograph:
     """Decode a photograph. A JPEG may come reduced, while its longer side stays >= `long_side`."""
     file_format = _known_format(data)
+    if exported_kind(data):
+        raise ImageError("not a photograph: retina-dask exported it; give the photograph itself")
     names = [column.name for column in PHOTOGRAPH_COLUMNS] + [f"dicom_{t}" for t in dicom_tags]
     with _decoding(file_format):
         stored = _stored(data, file_format, Wanted(long_side, dicom_tags))

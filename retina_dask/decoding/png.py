@@ -13,6 +13,7 @@ from isal import isal_zlib
 
 from retina_dask.basics.arrays import Bytes
 from retina_dask.decoding.exif import read_exif
+from retina_dask.decoding.formats import HEAD_BYTES
 from retina_dask.decoding.stored import Stored, Wanted
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -57,6 +58,12 @@ def png_text(head: bytes) -> dict[str, str]:
     """The text that lies whole in the first bytes of a file; none unless it is a PNG."""
     texts = (str(body, "latin-1") for kind, body in _chunks(head) if kind == b"tEXt")
     return dict(text.partition("\0")[::2] for text in texts)
+
+
+def exported_kind(head: bytes) -> str | None:
+    """The kind of picture, such as `masks`, if `export` wrote the file that starts so."""
+    program, _, kind = png_text(head[:HEAD_BYTES]).get("Software", "").partition(" ")
+    return kind if program == "retina-dask" else None
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:

@@ -2,17 +2,30 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from retina_dask.basics.errors import UsageError
-from retina_dask.basics.urls import filesystem, is_url, join, local_path, parent, real
+from retina_dask.basics.files import read_whole
+from retina_dask.basics.urls import (
+    as_path,
+    filesystem,
+    inside_archive,
+    is_url,
+    join,
+    local_path,
+    parent,
+    real,
+)
 from retina_dask.inputs.columns import ROLES, listed_table
 from retina_dask.inputs.datasets import pair_files
-from retina_dask.inputs.walking import is_litter, may_be_image, states, walk
+from retina_dask.inputs.exports import exported
+from retina_dask.inputs.walking import is_archive, is_litter, may_hold_image, states, walk
 
 _MANIFEST = re.compile(r"\.(csv|tsv|tab|parquet|pq|xls[xmb]?|ods)\Z", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?\[]")
@@ -36,7 +49,7 @@ class _Image(NamedTuple):
 
 def is_manifest(url: str, alone: bool) -> bool:
     """Whether an input is a table. Among several, a `.txt` is more likely somebody's notes."""
-    is_table = _MANIFEST.search(url) or (alone and url.lower().endswith(".txt"))
+    is_table = _MANIFEST.search(as_path(url)) or (alone and url.lower().endswith(".txt"))
     return bool(is_table) and _lookup(url) == "file"
 
 
@@ -45,17 +58,23 @@ def list_folders(urls: Sequence[str], exclude: Sequence[str], masks: bool, alone
 
     Files are paired across inputs, since a shell's `*` takes a data set's folder apart.
     """
-    images: dict[str, _Image] = {}
+    found: list[_Image] = []
     skipped = 0
     for are_folders, group in groupby(urls, _is_folder):
-        for found, others in (
-            (_list_folder(url, exclude, masks) for url in group)
-            if are_folders
-            else [_list_files(list(group), masks, alone)]
-        ):
+        parts = map(partial(_list_folder, exclude=exclude), group)
+        for files, others in parts if are_folders else [_list_files(list(group), alone)]:
+            found += files
             skipped += others
-            for image in found:
-                images.setdefault(image.path, image)
+    images: dict[str, _Image] = {}
+    for file in found:
+        images.setdefault(as_path(file.path), file)
+    for archive in [images.pop(key) for key in list(images) if is_archive(key)]:
+        members, others = _list_archive(archive, images, alone and archive.path == urls[0])
+        images |= {as_path(member.path): member for member in members}
+        skipped += others
+    for url in exported([file.path for file in images.values()], masks):
+        del images[as_path(url)]
+        skipped += 1
     pairing = pair_files(list(images))
     paths, companions = pairing.photographs, pairing.companions
     if masks and companions:
@@ -95,7 +114,7 @@ def _lookup(url: str) -> str | None:
         return None
 
 
-def _list_files(urls: list[str], masks: bool, alone: bool) -> tuple[Iterator[_Image], int]:
+def _list_files(urls: list[str], alone: bool) -> tuple[Iterator[_Image], int]:
     """Files given by name. Several are usually a shell's `*`, which brings other things along."""
     kept = [url for url in urls if alone or not _came_along(url)]
     images = (
@@ -107,16 +126,15 @@ def _list_files(urls: list[str], masks: bool, alone: bool) -> tuple[Iterator[_Im
 
 def _came_along(url: str) -> bool:
     path = local_path(url)
-    is_other = not is_url(url) and os.path.isfile(path) and not may_be_image(path)
+    is_other = not is_url(url) and os.path.isfile(path) and not may_hold_image(path)
     return is_other or is_litter(_name(url))
 
 
 def _name(url: str) -> str:
-    path = url.partition("://")[2].partition("::")[0] if is_url(url) else url
-    return path.rpartition("/")[2]
+    return as_path(url).rpartition("/")[2]
 
 
-def _list_folder(url: str, exclude: Sequence[str], masks: bool) -> tuple[Iterator[_Image], int]:
+def _list_folder(url: str, exclude: Sequence[str]) -> tuple[Iterator[_Image], int]:
     folder = url
     pattern: list[str] = []
     while _WILDCARD.search(folder) and _lookup(folder) != "directory" and parent(folder) != folder:
@@ -128,3 +146,32 @@ def _list_folder(url: str, exclude: Sequence[str], masks: bool) -> tuple[Iterato
     origin = real(url)
     images = (_Image(name, origin, join(folder, name), *state) for name, *state in found.files)
     return images, found.skipped
+
+
+def _list_archive(
+    archive: _Image, loose: Mapping[str, _Image], alone: bool
+) -> tuple[list[_Image], int]:
+    """The images in a zip archive, but for those that have been unpacked beside it."""
+    root = inside_archive(archive.path)
+    try:
+        found = walk(root)
+    except OSError as error:
+        if alone:
+            raise UsageError(f"cannot list {archive.path}: {error}; copy it again") from error
+        return [archive], 0  # A row, so that it is seen to fail.
+    files = [file for file in found.files if not is_archive(file.name)]
+    for folder in (archive.path[:-4], archive.path.rpartition("/")[0]):
+        twins = {
+            file.name: twin.path
+            for file in files
+            if (twin := loose.get(f"{folder}/{file.name}")) and twin.file_size == file.size
+        }
+        # Uncompressed photographs of different people agree in size, and often in name.
+        for name, twin_path in islice(twins.items(), 1):
+            if zlib.crc32(read_whole(twin_path)) == filesystem(root)[0].info(name)["CRC"]:
+                files = [file for file in files if file.name not in twins]
+    above = "" if alone else f"{archive.id}/"
+    members = [
+        _Image(above + name, archive.origin, join(root, name), *state) for name, *state in files
+    ]
+    return members, found.skipped + len(found.files) - len(files)

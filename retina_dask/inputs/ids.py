@@ -1,15 +1,13 @@
 """Ids that are distinct, and that a person can match to the photograph."""
 
 import posixpath
-import re
 from collections import Counter
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from retina_dask.basics.errors import UsageError
-
-_IN_ARCHIVE = r"^zip://(.*)::(.*)$"
+from retina_dask.basics.urls import IN_ARCHIVE, as_path
 
 
 def repeated(values: pa.ChunkedArray) -> pa.Array:
@@ -20,8 +18,8 @@ def repeated(values: pa.ChunkedArray) -> pa.Array:
 
 def ids_below(paths: pa.ChunkedArray, folder: str) -> pa.ChunkedArray:
     """Each path below `folder`. Those that lie elsewhere start below the folder that they share."""
-    paths = pc.replace_substring_regex(paths, _IN_ARCHIVE, r"\2/\1")
-    below = folder.rstrip("/") + "/"
+    paths = pc.replace_substring_regex(paths, IN_ARCHIVE, r"\2\3/\1")
+    below = as_path(folder).rstrip("/") + "/"
     inside = pc.starts_with(paths, below)
     ends = pc.min_max(paths.filter(pc.invert(inside))).as_py().values()
     shared = posixpath.commonprefix([end or "" for end in ends]).rpartition("/")[0]
@@ -42,7 +40,7 @@ def distinct_ids(table: pa.Table) -> pa.ChunkedArray:
             return pa.chunked_array([ids], pa.string())
         for row in clashing:
             if not named[row]:
-                parts = re.sub(_IN_ARCHIVE, r"\2/\1", paths[row]).split("/")
+                parts = as_path(paths[row]).split("/")
                 ids[row] = "/".join(filter(None, parts[-ids[row].count("/") - 2 :]))
         if ids == before:
             name = ids[clashing[0]]

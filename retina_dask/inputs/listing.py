@@ -75,7 +75,7 @@ def list_inputs(
     parts = [part for part in (*manifests, found.table) if part is not None and len(part)]
     skipped = found.skipped + sum(part is None for part in manifests)
     if not parts:
-        rest = f" ({skipped} other files were skipped)" if skipped else ""
+        rest = f" ({skipped} files are of other kinds, or are exports)" if skipped else ""
         raise UsageError(
             f"no images in {', '.join(urls[:3])}{rest}; "
             "name photographs, a folder of them or a manifest"

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retina_dask.basics.errors import UsageError
+from retina_dask.basics.urls import as_path
 from retina_dask.inputs.cells import sides
 from retina_dask.inputs.columns import BATCH_ROWS, WHO
 
@@ -60,5 +61,4 @@ def read_names(
 
 
 def _last_parts(path: str, count: int) -> str:
-    inner = path.partition("::")[0] if path.startswith("zip://") else path
-    return "/".join(inner.rsplit("/", count)[-count:])
+    return "/".join(as_path(path).rsplit("/", count)[-count:])

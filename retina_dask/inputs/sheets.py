@@ -77,7 +77,13 @@ def workbook_sheets(data: bytes) -> Iterator[tuple[str, Iterator[list[str]]]]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
-                rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                is_ods = b"opendocument" in data[:100]
+                found = book.get_sheet_by_name(sheet.name, load_merged_cells=not is_ods)
+                rows = found.to_python(skip_empty_area=False)
+                # A person's cell that is merged down over both eyes holds for both.
+                for (top, column), (bottom, _) in [] if is_ods else found.merged_cell_ranges:
+                    for row in rows[top + 1 : bottom + 1]:
+                        row[column : column + 1] = rows[top][column : column + 1]
                 yield sheet.name, (list(map(_cell_text, row)) for row in rows)
     except CalamineError as error:
         raise ValueError(f"not a readable workbook ({error}); save it as .xlsx or CSV") from error

@@ -6,6 +6,7 @@ import stat
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -26,7 +27,7 @@ _LITTER = re.compile(
 )
 _ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 # Not worth a request each to a remote store.
-_DOCUMENT = re.compile(r".*\.(csv|html|json|log|md|parquet|pdf|txt|xlsx?|xml|zip)", re.IGNORECASE)
+_DOCUMENT = re.compile(r".*\.(csv|html|json|log|md|parquet|pdf|txt|xlsx?|xml)", re.IGNORECASE)
 
 
 # A file's bytes, and a stamp that changes whenever the file may have; None if it is out of reach.
@@ -43,7 +44,7 @@ class File(NamedTuple):
 
 @dataclass
 class Walk:
-    """The files that are, or claim to be, images; and how many others were passed over."""
+    """The files that are, or claim to be, images or zip archives; and how many others there are."""
 
     files: list[File] = field(default_factory=list)
     skipped: int = 0
@@ -61,9 +62,14 @@ def is_litter(name: str) -> bool:
     return _LITTER.fullmatch(name) is not None
 
 
-def may_be_image(path: str) -> bool:
-    """Whether a local regular file is named as an image, starts as one, or cannot be looked at."""
-    if image_stem(path) is not None:
+def is_archive(name: str) -> bool:
+    """Whether a file is named as a zip archive. Office documents are such archives too."""
+    return name[-4:].lower() == ".zip"
+
+
+def may_hold_image(path: str) -> bool:
+    """Whether a local regular file is named or starts as an image, or cannot be looked at."""
+    if image_stem(path) is not None or is_archive(path):
         return True
     try:
         with open(path, "rb", buffering=0) as file:
@@ -100,18 +106,17 @@ def _state_of(found: os.stat_result) -> State:
 
 
 def _remote_states(urls: Sequence[str]) -> dict[str, State]:
-    fs, folder = filesystem(parent(urls[0]))
-    fs.invalidate_cache(folder)
-    try:
-        listed = fs.ls(folder, detail=True) if len(urls) > 2 else []
-    except OSError:  # A store may let files be read and yet not be listed.
-        listed = []
-    infos = {info["name"]: info for info in listed}
+    infos = {}
+    with suppress(OSError):  # A store may let files be read and yet not be listed.
+        fs, folder = filesystem(parent(urls[0]))
+        fs.invalidate_cache(folder)
+        if len(urls) > 2 and "::" not in urls[0]:
+            infos = {info["name"]: info for info in fs.ls(folder, detail=True)}
     found = {}
     for url in urls:
-        info = infos.get(f"{folder}/{url.rpartition('/')[2]}")
         try:
-            found[url] = _remote_state(info or fs.info(filesystem(url)[1]))
+            fs, path = filesystem(url)
+            found[url] = _remote_state(infos.get(path) or fs.info(path))
         except OSError:
             found[url] = (None, None)
     return found
@@ -176,7 +181,7 @@ def _walk_local(folder: str, pattern: Sequence[str], exclude: Sequence[str]) -> 
                     pending.append if entry.is_symlink() else pending.appendleft
                 )
                 add((name + "/", entry.path))
-            elif state and stat.S_ISREG(state.st_mode) and may_be_image(entry.path):
+            elif state and stat.S_ISREG(state.st_mode) and may_hold_image(entry.path):
                 found.files.append(File(name, *_state_of(state)))
             elif not state and (image_stem(name) is not None or not entry.is_symlink()):
                 found.files.append(File(name, None, None))
@@ -217,7 +222,7 @@ def _walk_remote(folder: str, pattern: Sequence[str], exclude: Sequence[str]) ->
         file = File("/".join(parts), *_remote_state(info))
         if any(map(is_litter, parts)) or _DOCUMENT.fullmatch(path):
             found.skipped += 1
-        elif image_stem(path) is not None:
+        elif image_stem(path) is not None or is_archive(path):
             found.files.append(file)
         elif file.size:
             unknown[path] = file

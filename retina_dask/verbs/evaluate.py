@@ -51,5 +51,5 @@ def evaluate(
     if roc is not None:
         from retina_dask.views.roc import plot_roc
 
-        plot_roc(scored).figure.savefig(roc)
+        plot_roc(scored).figure.savefig(roc)  # type: ignore[union-attr]
     return replace(scored, unpaired_results=unpaired_results, unpaired_files=unpaired_files)

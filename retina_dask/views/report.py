@@ -1,6 +1,5 @@
 """The `report` verb: a store as one HTML file that opens offline."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -33,7 +32,7 @@ _QUALITY = (
 def write_report(
     store: Location | Store,
     output: Location,
-    asked: Sequence[str],
+    asked: list[str],
     labels: Location | None,
     workers: int | None,
     progress: bool,

@@ -4,35 +4,18 @@ import zipfile
 from pathlib import Path
 
 import fsspec
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retina_dask.basics.errors import UsageError
+from retina_dask.basics.errors import ImageError, UsageError
 from retina_dask.basics.urls import escape, local_path
-from retina_dask.decoding.photographs import read_bytes
-from retina_dask.inputs.listing import list_inputs, list_labelled
-from tests.decoding.forms import dicom, saved
-
-PIXELS = np.zeros((4, 4, 3), np.uint8)
-PNG = saved(PIXELS, "PNG")
-
-
-def make(folder, *names, content=PNG):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-
-
-def listed(*inputs, **options):
-    return list_inputs([str(one) for one in inputs], **options)
-
-
-def ids(*inputs, **options):
-    return listed(*inputs, **options).table["id"].to_pylist()
+from retina_dask.decoding.photographs import decode_photograph, read_bytes
+from retina_dask.decoding.png import encode_png
+from retina_dask.inputs.listing import list_labelled
+from retina_dask.inputs.walking import states
+from tests.decoding.forms import dicom
+from tests.inputs.files import PIXELS, PNG, ids, listed, make, values
 
 
 def test_ids_are_whole_paths_below_the_folder(tmp_path):
@@ -246,93 +229,6 @@ def test_the_real_data_sets(data):
         assert (len(listing.table), listing.unpaired) == (count, ())
 
 
-CLEAN = 'id,path,Site,note\n007,a/1.png,NA,"x, y"\n1.10,a/2.png,010,\n'
-SPREADSHEETS = {
-    "clean": CLEAN,
-    "semicolons": "id;path;Site;note\n007;a/1.png;NA;x, y\n1.10;a/2.png;010;\n",
-    "tabs": "id\tpath\tSite\tnote\n007\ta/1.png\tNA\tx, y\n1.10\ta/2.png\t010\n",
-    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "old Macintosh": CLEAN.replace("\n", "\r"),
-    "headings": CLEAN.replace("id,path,Site", ' ID , "Path", Site '),
-    "title and blank rows": "sep=,\nStudy 7: path list,,,\n,,,\n"
-    + CLEAN.replace("\n", "\n\n,,,\n"),
-    "backslashes": CLEAN.replace("a/", ".\\a\\"),
-    "empty columns": CLEAN.replace("\n", ",,\n"),
-    "padded paths": CLEAN.replace(".png", ".png "),
-}
-
-
-@pytest.mark.parametrize("name", SPREADSHEETS)
-def test_manifests_as_spreadsheets_save_them(tmp_path, name):
-    make(tmp_path, "a/1.png")
-    (tmp_path / "m.csv").write_bytes(SPREADSHEETS[name].encode())
-    listing = listed(tmp_path / "m.csv")
-    assert listing.table.select(
-        ["id", "path", "file_size"]
-    ).to_pydict() | listing.own.to_pydict() == {
-        "id": ["007", "1.10"],
-        "path": [f"{tmp_path}/a/1.png", f"{tmp_path}/a/2.png"],
-        "file_size": [len(PNG), None],
-        "Site": ["NA", "010"],
-        "note": ["x, y", None],
-    }
-
-
-@pytest.mark.parametrize(
-    "content, message",
-    [
-        (b"Title\nid,path\n7,a.png\n\n8,b.png\n7,c.png\n", "'7' in rows 3, 6"),
-        (b"path\na.png\n./a.png\n", "'a.png' in rows 2, 3"),
-        (b"file,id\na.png,1\n", "no column is called `path`"),
-        (b"", "no column is called `path`"),
-        (b"path\n", "has no rows"),
-        (b"path,Path\na.png,b.png\n", "two columns"),
-        (b"path,id\na, b.png,1\n", "row 2 has 3 cells"),
-        (b'path,note\na.png,"open\nb.png,x\n', "row 2 .* quote"),
-        (b"PAR1 cut short", "cannot read"),
-    ],
-)
-def test_manifests_that_cannot_be_used_say_why(tmp_path, content, message):
-    (tmp_path / "m.csv").write_bytes(content)
-    with pytest.raises(UsageError, match=message):
-        listed(tmp_path / "m.csv")
-
-
-def test_manifest_paths_and_default_ids(tmp_path):
-    rows = ["path,label,file_size", "../a.png,l\\a.png,1", f"{tmp_path}/lists/b.png,,2", ",,3"]
-    make(tmp_path, "lists/m.csv", content="\n".join(rows).encode())
-    table = (listing := listed(tmp_path / "lists/m.csv")).table
-    assert table["id"].to_pylist() == ["a.png", "b.png", "row 4"]
-    assert table["path"].to_pylist() == [f"{tmp_path}/a.png", f"{tmp_path}/lists/b.png", ""]
-    assert table["label_path"].to_pylist() == [f"{tmp_path}/lists/l/a.png", None, None]
-    assert listing.own["file_size"].to_pylist() == [1, 2, 3]
-
-
-def test_the_pixel_size_is_found_under_any_spelling(tmp_path):
-    make(tmp_path, "m.csv", content=b"path,Pixel Spacing UM\na.png,6.5\n")
-    assert listed(tmp_path / "m.csv").table["stated_pixel_spacing_um"].to_pylist() == [6.5]
-
-
-def test_parquet_keeps_its_types(tmp_path):
-    own = {"age": pa.array([61, None], pa.int16()), "seen": pa.array([1, 2], pa.date32())}
-    columns = {"ID": [7, 8], "Path": pa.array(["a.png", "a.png"]).dictionary_encode(), **own}
-    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "m.parquet")
-    listing = listed(tmp_path / "m.parquet")
-    assert listing.table["id"].to_pylist() == ["7", "8"]
-    assert listing.own == pa.table(own)
-
-
-def test_manifests_beside_other_inputs(tmp_path):
-    make(tmp_path, "a.png", "b.png")
-    make(tmp_path, "m.csv", content=b"id,path,site\none,a.png,x\nagain,a.png,y\n")
-    make(tmp_path, "n.csv", content=b"id,path\none,b.png\n")
-    listing = listed(tmp_path, tmp_path / "m.csv")
-    assert listing.table["id"].to_pylist() == ["one", "again", "b.png"]
-    assert listing.own["site"].to_pylist() == ["x", "y", None]
-    with pytest.raises(UsageError, match="duplicate id 'one'"):
-        listed(tmp_path / "m.csv", tmp_path / "n.csv")
-
-
 @pytest.fixture(params=["memory", "s3"])
 def bucket(request, monkeypatch):
     if request.param == "memory":
@@ -375,3 +271,108 @@ def test_a_chained_url(tmp_path):
     for inner, name in (("", "in/a.png"), ("in", "a.png"), ("*/*.png", "in/a.png")):
         (row,) = listed(f"zip://{inner}::file://{tmp_path}/set.zip").table.to_pylist()
         assert (row["id"], read_bytes(row["path"])) == (name, PNG)
+
+
+def zipped(path, files):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+
+
+def test_a_zip_archive_is_a_folder(tmp_path):
+    names = ["visit 1/eye [2].png", "visit 2/bare"]
+    files = dict.fromkeys([*names, "__MACOSX/._eye.png"], PNG) | {"notes": b"text"}
+    zipped(tmp_path / "set [1].ZIP", files)
+    listing = listed(tmp_path / "set [1].ZIP")
+    assert (values(listing, "id"), listing.skipped) == (names, 2)
+    assert [read_bytes(path) for path in values(listing, "path")] == [PNG] * 2
+    assert [stamp for _, stamp in states(values(listing, "path"))] == values(listing, "file_stamp")
+    make(tmp_path, "a.png", "cut.zip")
+    assert ids(tmp_path) == ["a.png", "cut.zip", *(f"set [1].ZIP/{name}" for name in names)]
+    with pytest.raises(UsageError, match="not a whole zip"):
+        listed(tmp_path / "cut.zip")
+    zipped(tmp_path / "set [1].ZIP", {names[0]: b"other"})
+    assert read_bytes(values(listing, "path")[0]) == b"other"
+
+
+def test_an_archive_that_was_unpacked_is_not_listed_twice(tmp_path):
+    make(tmp_path, "left.png", "p1/left.png")
+    zipped(tmp_path / "p1.zip", {"left.png": PNG, "right.png": PNG})
+    zipped(tmp_path / "p2.zip", {"left.png": PNG[::-1]})
+    assert ids(tmp_path) == ["left.png", "p1/left.png", "p1.zip/right.png", "p2.zip/left.png"]
+
+
+def test_a_data_set_in_an_archive(tmp_path):
+    zipped(tmp_path / "DRIVE.zip", dict.fromkeys(LAYOUTS["DRIVE"], PNG))
+    (row,) = list_labelled(tmp_path / "DRIVE.zip").table.to_pylist()
+    assert (row["id"], read_bytes(row["label_path"])) == (LAYOUTS["DRIVE"][0], PNG)
+
+
+@pytest.mark.parametrize("layout", ["CHASE_DB1", "half of DRIVE", "STARE", "HRF"])
+def test_a_data_set_that_the_shell_took_apart(tmp_path, layout):
+    make(tmp_path, *filter(None, LAYOUTS[layout]))
+    make(tmp_path, "scores.csv", content=b"image,grade\n1,2\n")
+    photograph, _, label, _ = LAYOUTS[layout]
+    listing = listed(*sorted(tmp_path.iterdir()))
+    assert values(listing, "path") == [f"{tmp_path}/{photograph}"]
+    assert values(listing, "label_path") == [f"{tmp_path}/{label}"]
+    assert ids(*sorted(tmp_path.iterdir()), masks=True) == [Path(label).name]
+
+
+def test_our_own_exports_are_no_photographs(tmp_path):
+    make(tmp_path, "eye.png")
+    for kind in ("masks", "overlays"):
+        picture = encode_png(PIXELS, {"Software": f"retina-dask {kind}"})
+        make(tmp_path, f"out/{kind}/eye.png.png", f"out/{kind}/007.png", content=picture)
+    listing = listed(tmp_path)
+    assert (values(listing, "id"), listing.skipped) == (["eye.png"], 4)
+    assert ids(*tmp_path.glob("**/*.png")) == ["eye.png"]
+    assert ids(tmp_path / "out", masks=True) == ["masks/007.png", "masks/eye.png.png"]
+    with pytest.raises(UsageError, match="exports"):
+        listed(tmp_path / "out")
+    with pytest.raises(ImageError, match="not a photograph"):
+        decode_photograph(picture)
+
+
+def test_files_of_one_size_and_time_that_swap_names_get_new_stamps(tmp_path):
+    make(tmp_path, "a.png", "b.png")
+    for name in ("a.png", "b.png"):
+        os.utime(tmp_path / name, (1, 1))
+    before = values(listed(tmp_path), "file_stamp")
+    assert values(listed(tmp_path), "file_stamp") == before
+    for old, new in ("ac", "ba", "cb"):
+        (tmp_path / f"{old}.png").rename(tmp_path / f"{new}.png")
+    assert all(map(int.__ne__, values(listed(tmp_path), "file_stamp"), before))
+
+
+@pytest.mark.parametrize(
+    ("names", "name", "told"),
+    [
+        ("ukb", "1234567_21015_0_1.png", ["1234567", "0", "L"]),
+        ("UKB", "in/0234567_21016_1_0.png", ["0234567", "1", "R"]),
+        ("eyepacs", "10_left.jpeg", ["10", None, "L"]),
+        (r"^(?P<person>[^/]+)-(?P<laterality>O[DS])", "7/ab-OD.png", ["ab", None, "R"]),
+        (r"(?P<person>\d+)/v(?P<visit>\d)", "2024/007/v2.png", ["007", "2", None]),
+    ],
+)
+def test_names_tell_whose_eye_it_is(tmp_path, names, name, told):
+    make(tmp_path, name, "zz.png")
+    listing = listed(tmp_path, names=names)
+    found = [values(listing, f"name_{part}") for part in ("person", "visit", "laterality")]
+    assert (found, listing.unmatched) == ([[value, None] for value in told], 1)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("biobank", "give ukb, eyepacs"),
+        ("(?P<patient>.)", "groups are named"),
+        ("(", "not a regular expression"),
+        ("ukb", "matches no file, such as '7_1.png'"),
+        (r"_(?P<laterality>\d)", "takes '1' for the laterality"),
+    ],
+)
+def test_a_pattern_that_cannot_serve_says_why(tmp_path, names, message):
+    make(tmp_path, "7_1.png")
+    with pytest.raises(UsageError, match=message):
+        listed(tmp_path, names=names)
