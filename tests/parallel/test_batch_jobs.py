@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -62,9 +64,12 @@ def test_a_cancelled_job_is_replaced_and_fails_nothing(slurm, labelled, small_mo
 
 
 def test_a_job_in_a_hidden_partition_is_seen_waiting(slurm, monkeypatch):  # noqa: F811
-    (job,) = slurm("sbatch", "--parsable", "--hold", "--partition=shy", "--wrap=true")
-    monkeypatch.setenv("SQUEUE_PARTITION", "main")
-    assert job in _slurm_queue()
+    held = ("--parsable", "--hold", "--partition=shy", "--wrap=true", "--chdir=/")
+    (job,) = slurm("sbatch", "--uid=nobody", *held)
+    with monkeypatch.context() as patch:  # Nothing is hidden from root.
+        patch.setattr(subprocess, "run", partial(subprocess.run, user="nobody"))
+        patch.setenv("SQUEUE_PARTITION", "main")
+        assert _slurm_queue() == [job]
     slurm("scancel", job)
 
 
