@@ -11,7 +11,7 @@ from retina_dask.basics.arrays import Array, Mask
 from retina_dask.basics.columns import Row
 from retina_dask.imaging.placement import Placement
 
-# Rings about the disc's centre, in disc diameters: half a diameter more than from its margin.
+# Rings about `Landmarks.zone_centre`, in disc diameters: half a diameter more than from its margin.
 ZONE_B = 1.0, 1.5
 ZONE_C = 1.0, 2.5
 
@@ -43,11 +43,11 @@ class Landmarks:
     outline: tuple[float, ...] | None = None
 
     @classmethod
-    def of_row(cls, row: Mapping[str, Any]) -> "Landmarks":
+    def of_row(cls, row: Mapping[str, Any], prefix: str = "") -> "Landmarks":
         """From a table's row, in the photograph's pixels. Absent, null and NaN all mean None."""
 
         def number(name: str) -> float | None:
-            value = row.get(name)
+            value = row.get(prefix + name)
             return (
                 float(value)
                 if isinstance(value, int | float | np.number) and np.isfinite(value)
@@ -58,7 +58,7 @@ class Landmarks:
             y, x = number(f"{name}_y"), number(f"{name}_x")
             return None if y is None or x is None else Point(y, x)
 
-        stored = row.get("disc_outline")
+        stored = row.get(prefix + "disc_outline")
         outline = (
             tuple(np.frombuffer(stored, _STORED).tolist()) if isinstance(stored, bytes) else None
         )
@@ -110,6 +110,14 @@ class Landmarks:
         return self._moved(
             lambda y, x: ((y + 0.5) * factor - 0.5, (x + 0.5) * factor - 0.5), factor
         )
+
+    @property
+    def zone_centre(self) -> Point | None:
+        """The middle of the outline. People who mark a disc's centre put it a little elsewhere."""
+        if self.disc is None or not self.outline:
+            return self.disc
+        lean = 2 * closed_curve(self.radii()).mean()
+        return Point(self.disc.y + float(lean.imag), self.disc.x + float(lean.real))
 
     def radii(self) -> Array:
         """The outline in pixels; of no size when the diameter is unknown."""

@@ -53,8 +53,8 @@ def _draw(picture: Bytes, landmarks: Landmarks) -> None:
     def cross(y: float, x: float, arm: float) -> None:
         lines(complex(x, y) + arm * side * np.array([[-1, 1], [-1j, 1j]]), LANDMARK_COLOUR)
 
-    if landmarks.disc and landmarks.disc_diameter:
-        centre = complex(landmarks.disc.x, landmarks.disc.y)
+    if (middle := landmarks.zone_centre) and landmarks.disc_diameter:
+        centre = complex(middle.x, middle.y)
         ring = closed_curve(np.full(2, landmarks.disc_diameter))
         lines(centre + np.outer(ZONE_B, ring), ZONE_COLOUR, closed=True)
         lines((centre + ZONE_C[1] * ring).reshape(-1, 2), ZONE_COLOUR)

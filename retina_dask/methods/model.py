@@ -21,6 +21,7 @@ METHODS = {
     "salem": "salem",
     "niemeijer": "niemeijer",
     "staal": "staal",
+    "landmarks": "landmarks.method",
 }
 
 

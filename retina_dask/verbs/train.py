@@ -58,7 +58,7 @@ def train(
         raise UsageError(f"the model to adapt is a {base.method} model; leave out the method")
     name = base.method if base else method or DEFAULT_MODEL
     recipe: Any = method_named(name)
-    if base and not hasattr(recipe, "adapt"):
+    if base and name != "landmarks" and not hasattr(recipe, "adapt"):
         raise UsageError(f"a {name} model cannot be adapted; train it afresh, or adapt a cascade")
     inherited = msgspec.to_builtins(base.settings) if base else {}
     seeded = {} if seed is None else {"seed": seed}
@@ -66,6 +66,13 @@ def train(
     if output is not None:
         check_model_output(output)
 
+    if name == "landmarks":
+        from retina_dask.runs.landmark_training import train_landmarks
+
+        model = train_landmarks(datasets, settings, base, workers, progress)
+        if output is not None:
+            save_model(model, output)
+        return model
     with open_corpus(datasets, settings.diameter, workers, progress) as corpus:
         say(f"Training {name} on {len(corpus.members)} images", progress)
         fitted = (

@@ -14,7 +14,6 @@ import pandas as pd
 import pytest
 
 import retina_dask as rd
-from retina_dask.methods.model import METHODS
 
 FROZEN = Path(__file__).parent / "format-1"
 EXPECTED = dict(np.load(FROZEN / "expected.npz"))
@@ -47,7 +46,7 @@ def test_a_store_can_be_resumed_with_its_model(labelled, tmp_path):
     np.testing.assert_array_equal(rd.open_results(store)["mask"][:4], EXPECTED["segment/mask"])
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["cascade", "salem", "niemeijer", "staal"])
 @pytest.mark.parametrize("exact", [False, True])
 def test_a_model_gives_the_same_map(method, exact):
     model = rd.load_model(FROZEN / f"{method}.npz")

@@ -1,0 +1,1 @@
+"""Two small networks that find the optic disc and the fovea."""

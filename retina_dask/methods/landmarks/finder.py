@@ -1,0 +1,131 @@
+"""From the networks' beliefs to landmarks, or to the reason why there are none."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from retina_dask.basics.arrays import Array, Bytes
+from retina_dask.basics.errors import UsageError
+from retina_dask.imaging.grid import GridImage
+from retina_dask.imaging.landmarks import Landmarks, Point, closed_curve
+from retina_dask.methods.landmarks import looks
+from retina_dask.methods.landmarks.layout import Found, field_of, side_of
+from retina_dask.methods.landmarks.method import weights_of
+from retina_dask.methods.landmarks.sighting import CloseUp, Margin, Overview, Peak, Survey
+from retina_dask.methods.model import Model
+
+# The belief that a landmark needs where the other bears it out, and where it stands alone.
+_SURE, _SURE_ALONE = 0.5, 0.7
+# The distance between the two, over the span that the size of the anatomy suggests.
+_SPANS = 0.6, 1.5
+_MOST_DOUBT = 0.2
+_LEAST_IN_VIEW = 0.5
+
+
+class Finder:
+    """A landmarks model, ready to run. Several threads may use it at once."""
+
+    def __init__(self, model: Model) -> None:
+        if model.method != "landmarks":
+            raise UsageError(
+                f"a {model.method} model finds no landmarks; give `landmarks`, or a file written "
+                "by `retina-dask train --method landmarks`"
+            )
+        arrays = model.fitted.arrays
+        self._overview = Overview(weights_of(arrays, "overview"))
+        self._close_up = CloseUp(weights_of(arrays, "close_up"))
+        self._disc_shift, self._fovea_shift = (complex(x, y) for x, y in arrays["shifts"])
+
+    def find(self, image: GridImage, given: Landmarks | None = None) -> Found:
+        """The landmarks in the grid's pixels. What is `given` is kept, and guides the rest."""
+        given = given or Landmarks()
+        rgb, fov, side = image.rgb, image.fov.view(np.uint8), len(image.fov)
+        survey = self._overview.survey(rgb, fov)
+        disc, fovea = (looks.position_of_point(p, side) for p in (given.disc, given.fovea))
+        seen_disc, seen_fovea = _believed(survey, disc, fovea)
+        reasons = []
+        marks = given
+
+        near = survey.disc.at if seen_disc and disc is None else disc
+        if near is None:
+            reasons.append(f"disc_{_why(survey.disc)}")
+        elif given.disc_diameter is None:
+            margin = self._close_up.margin(rgb, fov, near, survey.span)
+            fault = _fault(margin, near, fov)
+            if disc is None:
+                disc = near if fault else margin.centre + self._disc_shift * survey.span
+            centre = given.disc or looks.point_of(disc, side)
+            assert centre is not None
+            if fault:
+                marks = replace(marks, disc=centre)
+                reasons.append(f"outline_{fault}")
+            else:
+                lean = 0 if given.disc else (margin.centre - disc) * side
+                marks = replace(_outlined(centre, margin.radii * side, lean), fovea=given.fovea)
+
+        if fovea is None and seen_fovea:
+            found = self._close_up.fovea(rgb, fov, survey.fovea.at, survey.span)
+            found += self._fovea_shift * survey.span
+            if _in_view(np.array([found]), fov):
+                fovea, marks = found, replace(marks, fovea=looks.point_of(found, side))
+            else:
+                reasons.append("fovea_out_of_view")
+        elif fovea is None:
+            reasons.append(f"fovea_{_why(survey.fovea)}")
+
+        if disc is not None and fovea is not None:
+            axis, span = fovea - disc, abs(fovea - disc)
+        else:
+            axis, span = None if disc is None and fovea is None else survey.axis, survey.span
+        eye = side_of(axis)
+        stated = given.disc and given.fovea
+        if not stated and side_of(survey.axis) not in (None, eye):
+            eye = None
+        return Found(marks, eye, field_of(disc, fovea, axis, span), tuple(reasons))
+
+
+@lru_cache(maxsize=2)
+def finder_of(model: Model) -> Finder:
+    return Finder(model)
+
+
+def _believed(survey: Survey, disc: complex | None, fovea: complex | None) -> tuple[bool, bool]:
+    """Whether to believe each peak. A landmark that was given is certain."""
+    one, other = (
+        peak if given is None else Peak(given, 2.0, 0.0)
+        for peak, given in ((survey.disc, disc), (survey.fovea, fovea))
+    )
+    if min(one.belief, other.belief) < _SURE:
+        return one.belief >= _SURE_ALONE, other.belief >= _SURE_ALONE
+    if _SPANS[0] < abs(one.at - other.at) / survey.span < _SPANS[1]:
+        return True, True
+    return one.belief >= max(other.belief, _SURE_ALONE), other.belief > max(one.belief, _SURE_ALONE)
+
+
+def _why(peak: Peak) -> str:
+    return "out_of_view" if peak.absence > 0.5 else "unsure"
+
+
+def _fault(margin: Margin, near: complex, fov: Bytes) -> str | None:
+    """Why an outline cannot be used, if it cannot."""
+    if margin.doubt > _MOST_DOUBT or abs(margin.centre - near) >= margin.diameter / 2:
+        return "unsure"
+    edge = margin.centre + closed_curve(margin.radii)
+    return "out_of_view" if _in_view(edge, fov) < _LEAST_IN_VIEW else None
+
+
+def _in_view(positions: Array, fov: Bytes) -> float:
+    """The share of some positions that lie in the field."""
+    pixels = looks.pixel_of(positions, len(fov))
+    y, x = (np.rint(axis).astype(int).clip(0, len(fov) - 1) for axis in (pixels.imag, pixels.real))
+    return float(fov[y, x].mean())
+
+
+def _outlined(centre: Point, radii: Array, lean: complex) -> Landmarks:
+    """A disc whose `radii` were measured from a point `lean` away from `centre`."""
+    edge = closed_curve(radii) + lean
+    bearings = np.linspace(0, 2 * np.pi, len(radii), endpoint=False)
+    return Landmarks.of_radii(
+        centre, np.interp(bearings, np.angle(edge), abs(edge), period=2 * np.pi)
+    )
