@@ -8,10 +8,11 @@ FORMULA = r"(?:[\t\r\n]|[\s\pZ]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
 
 
 def decode(data: bytes) -> str:
-    """The text of a file saved as Unicode, or as Windows saves it in the West."""
+    """A file saved as Unicode or as Windows does in the West, without a pasted Markdown fence."""
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return re.sub(r"```\w*", "", text) if text.startswith("```") else text
 
 
 def plain(heading: str) -> str:

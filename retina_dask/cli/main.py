@@ -1,6 +1,7 @@
 """The `retina-dask` command: arguments in, messages and an exit status out."""
 
 import errno
+import io
 import json
 import os
 import signal
@@ -22,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Tasks are the one level of parallelism, and idle BLAS threads slow every import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_heap()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An id may hold what the locale cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     words, verb = sys.argv[1:] if argv is None else argv, None
     try:

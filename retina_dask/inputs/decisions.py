@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import dropwhile
 
 import pyarrow as pa
@@ -28,13 +29,14 @@ _PERSON_HEADINGS = (
     *(f"{who}{end}" for who in ("participant", "patient", "subject") for end in ("_id", "")),
     *("person_id", "id"),
 )
+_CELL = r'\s*"[^"]*"|[^,;\t|]+'
 
 
 def read_people(path: Location) -> list[str]:
     """The people in a list: one a line, as UK Biobank sends it, or under a heading."""
     sheet = _headed_list(path) or _bare_list(os.fspath(path))
-    people = cells.identifiers(sheet, sheet.table.column_names[0])
-    return pc.unique(_unprotected(cells.present(people)).drop_null()).to_pylist()
+    people = cells.participants(sheet, sheet.table.column_names[0])
+    return pc.unique(_unprotected(people).drop_null()).to_pylist()
 
 
 def read_table(source: Tabular, key: str = "id") -> pa.Table:
@@ -56,13 +58,8 @@ def _headed_list(path: Location) -> Sheet | None:
     for heading in _PERSON_HEADINGS:
         with suppress(MissingHeading):
             sheet = read_sheet(path, heading)
-            if sheet.table.num_columns > 1 or not _has_separators(sheet.table[heading]):
-                return Sheet(sheet.name, sheet.table.select([heading]), sheet.rows, sheet.typed)
+            return replace(sheet, table=sheet.table.select([heading]))
     return None
-
-
-def _has_separators(text: pa.ChunkedArray) -> bool:
-    return bool(pc.any(pc.match_substring_regex(cells.texts(text), "[,;|]")).as_py())
 
 
 def _bare_list(path: str) -> Sheet:
@@ -72,7 +69,7 @@ def _bare_list(path: str) -> Sheet:
     if is_workbook(data):
         rows = [row for _, sheet in workbook_sheets(data) for row in sheet]
     else:
-        rows = [re.split(r"[,;\t|]", line) for line in decode(data).splitlines()]
+        rows = [re.findall(_CELL, line) for line in decode(data).splitlines()]
     filled = ([name for cell in row if (name := cell.strip().strip('"').strip())] for row in rows)
     lines = [(number, row) for number, row in enumerate(filled, 1) if row]
     # Above numbered people, words are a title or a heading.
@@ -91,7 +88,8 @@ def _bare_list(path: str) -> Sheet:
 
 
 def _is_title(row: list[str]) -> bool:
-    return " " in row[0] or not any(map(str.isdigit, row[0]))
+    """Whether a row is surely no person. One that is kept in doubt merely matches nobody."""
+    return not re.search(r"\d{5}|^\S*\d\S*$|^\d", row[0])
 
 
 def _unprotected(text: pa.ChunkedArray) -> pa.ChunkedArray:

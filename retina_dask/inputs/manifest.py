@@ -66,8 +66,10 @@ def _stated(sheet: Sheet, name: str) -> pa.ChunkedArray:
         remedy = "write L, R, left, right, OS or OD, or give the column another heading"
         cells.refuse(sheet, name, unknown, remedy)
         return found
+    if name == "camera":
+        return cells.present(cells.texts(sheet.table[name]))
     if name in STATED_TEXTS:
-        return cells.present(cells.identifiers(sheet, name))
+        return cells.participants(sheet, name)
     found = cells.numbers(sheet, name)
     if name == "pixel_spacing_um":
         wrong = pc.or_(pc.less(found, _SMALLEST_PIXEL_UM), pc.greater(found, _LARGEST_PIXEL_UM))

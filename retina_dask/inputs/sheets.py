@@ -29,6 +29,8 @@ _Line: TypeAlias = tuple[int, list[str]]
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 100
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|-+|%|px|pixels|[ucm\xb5]?m|kg|years|mmHg")
 
 
 class MissingHeading(UsageError):
@@ -57,7 +59,7 @@ def read_sheet(source: Tabular, key: str, known: Sequence[str] = ()) -> Sheet:
         elif (data := read_whole(name)).startswith(b"PAR1"):
             sheet = _typed(name, _from_parquet(data))
         else:
-            sheet = _untyped(name, *_below_heading(data, key))
+            sheet = _untyped(name, key, *_below_heading(data, key))
         table = sheet.table.rename_columns(_column_names(sheet.table.column_names, key, known))
     except MemoryError:
         raise
@@ -123,14 +125,16 @@ def _typed(name: str, table: pa.Table) -> Sheet:
     return Sheet(name, table, pa.chunked_array([range(1, len(table) + 1)], pa.int64()), True)
 
 
-def _untyped(name: str, header: list[str], lines: Iterable[_Line]) -> Sheet:
-    rows, numbers = _data_rows(header, lines), []
+def _untyped(name: str, key: str, header: list[str], lines: Iterable[_Line]) -> Sheet:
+    rows, numbers = _data_rows(header, key, lines), []
     chunks: list[list[pa.Array]] = [[] for _ in header]
     while batch := list(islice(rows, BATCH_ROWS)):
         at, cells = zip(*batch, strict=True)
         numbers.append(pa.array(at))
         for column, values in zip(chunks, zip(*cells, strict=True), strict=True):
-            column.append(pa.array([cell.strip() or None for cell in values], pa.string()))
+            column.append(
+                pa.array([cell.rstrip("\0").strip() or None for cell in values], pa.string())
+            )
     table = pa.table([pa.chunked_array(column, pa.string()) for column in chunks], names=header)
     return Sheet(name, table, pa.chunked_array(numbers, pa.int64()), False)
 
@@ -182,8 +186,8 @@ def _csv_lines(text: Iterable[str], delimiter: str, number: int) -> Iterator[_Li
         ) from error
 
 
-def _data_rows(header: list[str], lines: Iterable[_Line]) -> Iterator[_Line]:
-    width = len(header)
+def _data_rows(header: list[str], key: str, lines: Iterable[_Line]) -> Iterator[_Line]:
+    width, at = len(header), list(map(plain, header)).index(key)
     for number, cells in lines:
         if cells == header or not "".join(cells).strip():
             continue
@@ -194,7 +198,14 @@ def _data_rows(header: list[str], lines: Iterable[_Line]) -> Iterator[_Line]:
                     "put quotes round any cell that holds the separator"
                 )
             cells = (cells + [""] * width)[:width]
-        yield number, cells
+        if cells[at].strip() or not _is_annotation(cells):
+            yield number, cells
+
+
+def _is_annotation(cells: list[str]) -> bool:
+    """Whether a row gives the columns' totals or their units."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return bool(_TOTAL.fullmatch(filled[0])) or all(map(_UNIT.fullmatch, filled))
 
 
 def _column_names(headings: Sequence[str], key: str, known: Sequence[str]) -> list[str]:

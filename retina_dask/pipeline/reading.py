@@ -28,12 +28,18 @@ def read_pipeline(path: Location) -> dict[str, dict[str, Any]]:
     order = [*(name for name in NAMES if verb_named(name).step), EXPERIMENT]
     folder = Path(path).absolute().parent
     try:
-        tables = _known(tomllib.loads(decode(Path(path).read_bytes())), order, "the file")
+        tables = _known(tomllib.loads(_tidied(decode(Path(path).read_bytes()))), order, "the file")
         return {name: _step(name, tables[name], folder) for name in order if name in tables}
     except OSError as error:
         raise UsageError(f"cannot read {path} ({error.strerror}); check the path") from error
     except (tomllib.TOMLDecodeError, UsageError) as error:
         raise UsageError(f"{path}: {error}; correct the file") from error
+
+
+def _tidied(text: str) -> str:
+    """TOML allows neither a lone carriage return, nor the no-break spaces of a web page."""
+    text = re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"""("[^"\n]*"|'[^'\n]*')|\xa0""", lambda found: found[1] or " ", text)
 
 
 def _step(name: str, table: Any, folder: Path) -> dict[str, Any]:
@@ -63,9 +69,9 @@ def _known(table: Any, names: Collection[str], where: str) -> dict[str, Any]:
 def _argument(value: Any, parameter: Parameter, key: str, folder: Path) -> Any:
     if fields := getattr(parameter.form, "__struct_fields__", None):
         table = {fields[0]: value} if isinstance(value, str) else value
-        value = _settings(table, parameter.form, key, folder)
-        _checked(value, parameter.form, key)
-        return value  # Still a table, to which flags can add.
+        table = _settings(table, parameter.form, key, folder)
+        checked = _checked(table, parameter.form, key)
+        return {name: getattr(checked, name) for name in table}  # So that flags can add to it.
     if parameter.is_list and not isinstance(value, list):
         value = [value]
     if parameter.form == list[str]:  # People are often numbered.
@@ -77,6 +83,8 @@ def _settings(table: Any, form: Any, key: str, folder: Path) -> dict[str, Any]:
     """The table for a class of settings, or for one of several, with its paths made absolute."""
     names = {field for kind in members(form) for field in ("kind", *kind.__struct_fields__)}
     table = _known(table, sorted(names), f"`{key}`")
+    if isinstance(table.get("kind"), str):
+        table["kind"] = table["kind"].strip().lower()
     options: Mapping[str, Option] = {
         name: one.option for kind in members(form) for name, one in parameters_of(kind).items()
     }

@@ -150,6 +150,17 @@ def test_a_pipelines_error_names_the_key(call, tmp_path, text, named):
     assert not (tmp_path / "s").exists()
 
 
+def test_a_pipeline_as_people_type_it(tmp_path):
+    text = (
+        "[Segment]\rinputs\xa0= 'é\\a'\rRetry-Failed = 'true'\r"
+        "cluster = {kind = 'SLURM', jobs = '2', scratch = '.'}"
+    )
+    (tmp_path / "p.toml").write_bytes(text.encode("cp1252"))
+    cluster = {"kind": "slurm", "jobs": 2, "scratch": str(tmp_path)}
+    expected = {"inputs": [f"{tmp_path}/é/a"], "retry_failed": True, "cluster": cluster}
+    assert read_pipeline(tmp_path / "p.toml") == {"segment": expected}
+
+
 def test_every_shipped_pipeline_is_valid(pytestconfig, monkeypatch):
     for name in ("RETINA_DATA", "ARCHIVE", "RESULTS", "BUCKET"):
         monkeypatch.setenv(name, "somewhere")

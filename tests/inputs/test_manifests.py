@@ -22,6 +22,7 @@ SPREADSHEETS = {
     + CLEAN.replace("\n", "\n\n,,,\n"),
     "backslashes": CLEAN.replace("a/", ".\\a\\"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
+    "units and totals": CLEAN.replace("note\n", "note\n,,(code),[text]\n") + "Total,,10,\n",
     "padded paths": CLEAN.replace(".png", ".png "),
 }
 
@@ -144,6 +145,9 @@ def test_a_workbooks_dates_merged_cells_and_sheets(tmp_path):
     [
         (["61", "n/a", "-3", ""], [61, None, -3, None]),
         (["1.5", "NA", "2", "1e-05"], [1.5, None, 2.0, 1e-5]),
+        (["1,204.5", "2,000", "#DIV/0!"], [1204.5, 2000.0, None]),
+        (["1.204,5", "2.000", "1\xa0204,5"], [1204.5, 2000.0, 1204.5]),
+        (["\uff16\uff11", "\u22123"], [61, -3]),
         (["1,5", "#N/A", "2,125"], [1.5, None, 2.125]),
         *((cells, cells) for cells in (["007", "8"], ["NA", "NA"], ["1,234", "5"], ["12E3", "1"])),
         (["1234567890123456789", "1"], ["1234567890123456789", "1"]),
@@ -219,6 +223,8 @@ def test_measuring_a_manifest_takes_its_labels(tmp_path):
         "EID\n1000015\n0200027".encode("utf-16"),
         b"Withdrawn in May 2024\nNumber\n1000015\n0200027\n",
         b"id;Person;date\na.png;1000015;May\nb.png;0200027;June\n",
+        b'"1,000,015"\n0200027.0\n',
+        b"eid\n1.000015e+06\n0200027\n",
         [[1000015], ["0200027"]],
         [["date", "Participant ID"], ["May", 1000015], ["June", "0200027"]],
     ],
