@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from retina_dask.stages.preparation import prepare
 
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, run, scratch
 from retina_dask.basics.arrays import Array, Bytes
@@ -19,7 +20,6 @@ from retina_dask.imaging.grid import Field, place, to_grid
 from retina_dask.imaging.quality import assess
 from retina_dask.inputs.listing import list_inputs
 from retina_dask.methods.model_file import load_model
-from retina_dask.stages.preparation import prepare
 
 SHEET = Path("results", "fov-sheet.png")
 _DIAMETER, _TILE, _COLUMNS = load_model().diameter, 260, 6

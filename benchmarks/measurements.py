@@ -12,6 +12,8 @@ import cv2
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from retina_dask.stages.recipes import Segmentation, grid_units
+from retina_dask.store.schema import placement_of
 
 from benchmarks.harness import (
     COMMAND,
@@ -34,10 +36,8 @@ from retina_dask.measures.columns import MEASURE_COLUMNS, MICROMETRES
 from retina_dask.measures.summary import measure_mask
 from retina_dask.methods.model_file import load_model
 from retina_dask.parallel.serial import one_thread_each
-from retina_dask.stages.recipes import Segmentation, grid_units
 from retina_dask.store.reader import ATTRIBUTE, Store, StoreSettings
 from retina_dask.store.rows import with_columns
-from retina_dask.store.schema import placement_of
 from retina_dask.verbs.segment import segment
 
 NAMES = [column.name for column in MEASURE_COLUMNS if not column.name.endswith(MICROMETRES)]

@@ -1,5 +1,6 @@
 # The public names. Type checkers read this file, and so does `lazy_loader` at run time.
 
+from .basics.columns import Column as Column
 from .basics.errors import DamageError as DamageError
 from .basics.errors import ImageError as ImageError
 from .basics.errors import RetinaError as RetinaError
@@ -13,6 +14,10 @@ from .methods.model_file import save_model as save_model
 from .parallel.clusters import local_cluster as local_cluster
 from .pipeline.steps import run as run
 from .runs.scale_space import scale_space as scale_space
+from .stages.case import Case as Case
+from .stages.stage import Made as Made
+from .stages.stage import Stage as Stage
+from .store.arrays import Variable as Variable
 from .store.results import open_results as open_results
 from .store.results import open_table as open_table
 from .verbs.cube import cube as cube
@@ -24,6 +29,7 @@ from .verbs.report import report as report
 from .verbs.segment import segment as segment
 from .verbs.status import status as status
 from .verbs.train import train as train
+from .verbs.update import update as update
 from .verbs.verify import verify as verify
 from .views.plots import plot_overlay as plot_overlay
 from .views.plots import plot_result as plot_result

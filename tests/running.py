@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image
 
 import retina_dask
+from retina_dask.store.columns import OK
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import MAP_COLUMNS, OK
 
 COMMAND = [sys.executable, "-m", "retina_dask"]
 _TESTS = Path(__file__).parent
@@ -47,15 +47,17 @@ def archive(labelled, folder, count):
 def contents(store):
     """Every row, with the bytes of each of its maps."""
     opened = Store.open(store)
-    rows = list(opened.table.rows([*opened.table.schema.names, *MAP_COLUMNS]))
-    for row in rows:
-        if row["status"] == OK:
-            row["maps"] = [opened.read_map(name, row).tobytes() for name in opened.info.arrays]
+    rows = opened.table.read().to_pylist()
+    for row, record in zip(rows, opened.table.records(status=None), strict=True):
+        if record.status == OK:
+            row["maps"] = [
+                opened.read_map(name, record).tobytes() for name in sorted(record.digests)
+            ]
     return rows
 
 
 def column(store, name):
-    return {row["id"]: row[name] for row in Store.open(store).table.rows(["id", name])}
+    return {row["id"]: row[name] for row in Store.open(store).table.read(["id", name]).to_pylist()}
 
 
 def command(*arguments, **environment):

@@ -4,16 +4,15 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
-from retina_dask.basics.errors import UsageError
+from retina_dask.basics.errors import Unavailable, UsageError
 from retina_dask.basics.urls import filesystem
 
 Location: TypeAlias = str | os.PathLike[str]
 
-# Zarr ends its temporary files the same way, so one sweep clears both.
 PARTIAL = ".partial"
 
 
@@ -55,21 +54,54 @@ def write_whole(url: str, data: bytes) -> None:
     """Replace a local file or a remote object in one step."""
     fs, path = filesystem(url)
     if not is_local(url):
-        fs.pipe_file(path, data)
+        with _reaching(url):
+            fs.pipe_file(path, data)
         return
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_bytes(data)
-        settle(partial)
-
-
-def settle(path: Location) -> None:
-    """Wait until a local file is on the disk, so that a power cut cannot empty it."""
-    with open(path, "r+b") as written:
-        os.fsync(written.fileno())
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())  # So that a power cut cannot leave it empty.
 
 
 def read_whole(url: str) -> bytes:
     """The bytes of a local file or a remote object."""
     fs, path = filesystem(url)
-    return fs.cat_file(path)
+    with _reaching(url):
+        return fs.cat_file(path)
+
+
+def read_if_there(url: str) -> bytes | None:
+    try:
+        return read_whole(url)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def remove_file(url: str) -> None:
+    """Delete a file, if there is one."""
+    fs, path = filesystem(url)
+    with suppress(FileNotFoundError), _reaching(url):
+        fs.rm_file(path)
+
+
+def list_files(url: str) -> dict[str, int]:
+    """The size of each entry of a folder, by name; none if there is no such folder."""
+    fs, path = filesystem(url)
+    with suppress(FileNotFoundError), _reaching(url):
+        fs.invalidate_cache(path)
+        return {entry["name"].rpartition("/")[2]: entry["size"] for entry in fs.ls(path, True)}
+    return {}
+
+
+@contextmanager
+def _reaching(url: str) -> Iterator[None]:
+    """Each remote store's client has errors of its own, for a busy server or a lost connection."""
+    try:
+        yield
+    except (FileNotFoundError, MemoryError):
+        raise
+    except Exception as error:
+        if is_local(url):
+            raise
+        raise Unavailable(f"storage out of reach: {url}, {error}; try again") from error

@@ -6,16 +6,25 @@ from importlib import metadata
 from retina_dask.basics.errors import UsageError
 
 __version__ = metadata.version("retina-dask")
-FORMAT_VERSION = 1
 
-_RECORDED = ("retina-dask", "numpy", "numba", "opencv-python-headless", "pillow", "zarr", "dask")
+_RECORDED = (
+    "retina-dask",
+    "numpy",
+    "numba",
+    "onnxruntime",
+    "opencv-python-headless",
+    "pillow",
+    "imagecodecs",
+    "zarr",
+    "dask",
+)
 
 
-def check_format(version: int, what: str) -> None:
+def check_format(version: int, newest: int, what: str) -> None:
     """Refuse a format that a later release wrote."""
-    if version > FORMAT_VERSION:
+    if version > newest:
         raise UsageError(
-            f"{what} has format version {version}, newer than the {FORMAT_VERSION} that this "
+            f"{what} has format version {version}, newer than the {newest} that this "
             "release reads; upgrade retina-dask"
         )
 

@@ -1,6 +1,5 @@
 """Tables as Parquet or CSV, written a block at a time, each with its data dictionary."""
 
-import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, check_writable, replacing
 from retina_dask.basics.text import FORMULA
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import COLUMNS
+from retina_dask.store.tables import as_text
 
 _PARQUET, _CSV = (".parquet", ".pq"), (".csv",)
 _HARMLESS = r"^ *[+-](?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)? *$"
@@ -28,11 +27,7 @@ def write_table(store: Store, path: Location) -> None:
 
 def table_dictionary(store: Store) -> list[dict[str, str]]:
     """The data dictionary of a store's table, with the columns that came from elsewhere."""
-    tags = [
-        Column(f"dicom_{tag}", "string", f"{tag} from the DICOM header")
-        for tag in store.info.settings.dicom_tags
-    ]
-    return dictionary(store.table.schema, [*COLUMNS, *tags])
+    return dictionary(store.table.schema, store.info.declared)
 
 
 def dictionary(schema: pa.Schema, declared: Sequence[Column]) -> list[dict[str, str]]:
@@ -70,24 +65,6 @@ def write_blocks(
         (_write_csv if suffix in _CSV else _write_parquet)(blocks, schema, partial)
         described = pa.Table.from_pylist(entries)
         _write_csv([described], described.schema, partial_dictionary)
-
-
-def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Any column as text: lists and records become JSON, and bytes hexadecimal."""
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    kind = values.type
-    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
-        return pa.chunked_array([map(_spelled, values.to_pylist())], pa.string())
-    return values.cast(pa.string())
-
-
-def _spelled(value: object) -> str | None:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=_spelled)
-    if isinstance(value, bytes):
-        return value.hex()
-    return None if value is None else str(value)
 
 
 def _refuse_other_table(path: Path, schema: pa.Schema) -> None:

@@ -3,13 +3,12 @@
 import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Mask
-from retina_dask.basics.columns import Row
 from retina_dask.basics.errors import ImageError, Unavailable, UsageError
 from retina_dask.decoding.failures import read_failure
 from retina_dask.decoding.photographs import (
@@ -19,6 +18,7 @@ from retina_dask.decoding.photographs import (
     load_mask,
     read_bytes,
 )
+from retina_dask.imaging.artery_vein import Vessels
 
 R = TypeVar("R")
 
@@ -28,16 +28,11 @@ RETRY_PAUSES = (0.2, 1.0, 3.0)
 
 @dataclass(frozen=True)
 class Source:
-    """One image's files. `given` holds facts that its manifest states, such as the pixel size.
-
-    `in_cube` is the cube's URL and the image's row in it, if the pixels come from one.
-    """
+    """One image's files."""
 
     path: str
     fov: str | None = None
     label: str | None = None
-    given: Row = field(default_factory=dict)
-    in_cube: tuple[str, Row] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,12 +57,13 @@ def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] 
     return Decoded(photograph, checksum(data), fov, label)
 
 
-def read_vessel_mask(source: Source) -> tuple[Mask, Mask | None, str]:
+def read_vessel_mask(source: Source) -> tuple[Vessels, Mask | None, str]:
     """A vessel mask made elsewhere, its FOV if one is given, and the file's checksum."""
     data = _patiently(read_bytes, source.path)
-    mask = decode_vessels(data).mask
-    fov = _patiently(load_mask, source.fov, mask.shape, source.path) if source.fov else None
-    return mask, fov, checksum(data)
+    vessels = decode_vessels(data)
+    shape = vessels.mask.shape
+    fov = _patiently(load_mask, source.fov, shape, source.path) if source.fov else None
+    return vessels, fov, checksum(data)
 
 
 def checksum(data: bytes) -> str:

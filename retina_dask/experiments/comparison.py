@@ -1,6 +1,5 @@
 """Table III and Fig. 5 of Staal et al.: methods beside the second observer, and their ROC."""
 
-import operator
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from retina_dask.methods.protocol import Parameters
 from retina_dask.methods.selecting import mean_auc
 from retina_dask.parallel.workers import say
 from retina_dask.runs.corpus import DaskCorpus, open_corpus
-from retina_dask.stages.preparation import decode
+from retina_dask.stages.original import Original
 
 
 def comparison(experiment: Comparison, workers: int | None, progress: bool) -> list[Table]:
@@ -82,7 +81,7 @@ def _second_observer(corpus: DaskCorpus, dataset: str, diameter: int) -> dict[st
 
 def _count_observer(files: dict[str, str], diameter: int) -> Array:
     (first, field), (second, _) = (
-        decode(Source(files["path"], files["fov_path"], files[label]), 2 * diameter, operator.call)
+        Original(Source(files["path"], files["fov_path"], files[label]), 2 * diameter).decode()
         for label in ("label_path", "second_label_path")
     )
     assert first.label is not None and second.label is not None

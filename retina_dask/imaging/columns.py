@@ -15,8 +15,14 @@ QUALITY_FLAGS = {
     "fov_estimated": "`measure` was given no `fov`, so the field was estimated from the vessels",
 }
 
-QUALITY_COLUMNS = (
+GRADE_COLUMNS = (
+    Column("quality_grade", "string", "Whether the measurements can be used: good, usable, reject"),
     Column("quality_flags", "string", "What is wrong with the photograph, joined by `;`"),
+)
+PICTURE_FLAGS = Column("picture_flags", "string", "The flags of the picture alone", internal=True)
+
+QUALITY_COLUMNS = (
+    PICTURE_FLAGS,
     Column(
         "sharpness",
         "float64",
@@ -57,10 +63,5 @@ QUALITY_COLUMNS = (
         "float64",
         "Share of the field that is neither too dark nor washed out",
         formula="1 - underexposed - overexposed",
-    ),
-    Column(
-        "fov_fit",
-        "float64",
-        "Share of the field's rim that lies on the fitted circle; 0 if no rim is seen",
     ),
 )

@@ -51,6 +51,11 @@ class Placement:
         top, left = self.top * step + origin[0], self.left * step + origin[1]
         return Placement(height, width, top, left, self.size * step, self.side)
 
+    def reduced(self, height: int, width: int, step: int, origin: tuple[int, int]) -> "Placement":
+        """The inverse of `unreduced`, to the nearest pixel."""
+        top, left = round((self.top - origin[0]) / step), round((self.left - origin[1]) / step)
+        return Placement(height, width, top, left, round(self.size / step), self.side)
+
     def to_grid(self, pixels: Bytes) -> Bytes:
         """Resample the photograph, repeating its border where the square overhangs."""
         if self.size > self.side:

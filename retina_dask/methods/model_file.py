@@ -13,12 +13,13 @@ import numpy as np
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, check_writable, is_local, read_whole, write_whole
 from retina_dask.basics.urls import absolute
-from retina_dask.basics.versions import FORMAT_VERSION, check_format
+from retina_dask.basics.versions import check_format
 from retina_dask.methods.model import Model, method_named
 from retina_dask.methods.protocol import Fitted
 
 DEFAULT_MODEL = "cascade"
 BUNDLED = Path(__file__).parent.parent / "models"
+FORMAT_VERSION = 1
 _HEADER = "retina-dask.json"
 
 
@@ -42,7 +43,7 @@ def load_model(model: Location | Model = DEFAULT_MODEL) -> Model:
         with np.load(io.BytesIO(read_whole(url)), allow_pickle=False) as archive:
             arrays = dict(archive)
         fields = msgspec.json.decode(arrays.pop(_HEADER))
-        check_format(fields["format_version"], f"the model {model}")
+        check_format(fields["format_version"], FORMAT_VERSION, f"the model {model}")
         header = msgspec.convert(fields, _Header)
         settings = msgspec.convert(header.parameters, method_named(header.method).Settings)
     except (FileNotFoundError, IsADirectoryError):
@@ -58,6 +59,10 @@ def load_model(model: Location | Model = DEFAULT_MODEL) -> Model:
 def save_model(model: Model, output: Location) -> None:
     """Write `model` to exactly this name. The same model always gives the same bytes."""
     check_model_output(output)
+    write_whole(absolute(os.fspath(output)), model_bytes(model))
+
+
+def model_bytes(model: Model) -> bytes:
     header = _Header(
         FORMAT_VERSION,
         model.method,
@@ -71,7 +76,7 @@ def save_model(model: Model, output: Location) -> None:
     np.savez_compressed(buffer, **arrays)
     with zipfile.ZipFile(buffer, "a") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), msgspec.json.encode(header))
-    write_whole(absolute(os.fspath(output)), buffer.getvalue())
+    return buffer.getvalue()
 
 
 def check_model_output(output: Location) -> None:

@@ -16,7 +16,7 @@ from tornado import iostream, template, web
 from retina_dask.basics.columns import Row
 from retina_dask.basics.files import Location
 from retina_dask.parallel.workers import say
-from retina_dask.store.schema import FAILED, OK, cause_of
+from retina_dask.store.columns import FAILED, OK, cause_of
 from retina_dask.store.status import Status
 
 PAGE = "archive"

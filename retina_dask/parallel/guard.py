@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO, Any, TypeAlias, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 
 import psutil
 
@@ -29,8 +29,6 @@ from retina_dask.basics.errors import (
 from retina_dask.basics.heap import keep_heap
 
 R = TypeVar("R")
-# Calls a function with arguments: a `Guard`, or `operator.call` to stay in this process.
-Caller: TypeAlias = Callable[..., Any]
 
 _TICK = 0.05
 # Seconds for a child to start, on a file server that every node reads at once.

@@ -1,127 +1,141 @@
-"""The run loop behind `segment`, `measure` and `cube`: do what is pending, and lose nothing."""
+"""The run behind `segment`, `measure`, `cube` and `update`: do what is pending, lose nothing."""
 
-import os
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 
-from retina_dask.basics.columns import Row
-from retina_dask.basics.errors import SOME_FAILED, UsageError
+import numpy as np
+
+from retina_dask.basics.arrays import Array
+from retina_dask.basics.errors import BROKEN, DONE, SOME_FAILED
 from retina_dask.basics.files import Location, check_writable
 from retina_dask.basics.urls import absolute
-from retina_dask.basics.versions import FORMAT_VERSION, software_versions
-from retina_dask.imaging.grid import grid_side
-from retina_dask.parallel.clusters import Remote, connect
-from retina_dask.parallel.guard import Guard, stop_children
-from retina_dask.parallel.workers import progress_bar, run_tasks, worker_count
-from retina_dask.runs.batches import BatchTask, Recipe, pending_batches, under_suspicion
-from retina_dask.runs.inputs import Inputs, gather
-from retina_dask.store.reader import Kind, ModelInfo, RunInfo, StoreInfo, StoreSettings
-from retina_dask.store.reconcile import reconcile
-from retina_dask.store.results_buffer import ResultsBuffer
-from retina_dask.store.status import Status, status
-from retina_dask.store.writer import StoreWriter, blocks_of, check_output, open_writer
-
-# This many images are done before a cluster would have started.
-HANDFUL = 32
-LARGEST_BATCH = 256
+from retina_dask.methods.model import Model
+from retina_dask.runs.adopting import adopt
+from retina_dask.runs.inputs import Gathered, Inputs, gather
+from retina_dask.runs.settings import agreed_settings
+from retina_dask.runs.working import RunOptions, work_through
+from retina_dask.stages.original import InCube
+from retina_dask.stages.plan import stages_of
+from retina_dask.stages.stage import Stage
+from retina_dask.store.columns import FAILED, PENDING
+from retina_dask.store.info import StoreInfo
+from retina_dask.store.models import recall, remember
+from retina_dask.store.reader import Store
+from retina_dask.store.relisting import match_listing, relist
+from retina_dask.store.root import read_info
+from retina_dask.store.status import Status, status_of
+from retina_dask.store.tables import equal
+from retina_dask.store.writer import StoreWriter, check_free, open_writer
 
 
 @dataclass(frozen=True)
-class RunOptions:
-    """How a run goes about its work. None of it changes a result."""
+class RunStatus(Status):
+    """A store's status after a run. `exit_status` speaks of that run's own inputs alone.
 
-    workers: int | None = None
-    remote: Remote | None = None
-    guard: Guard = field(default_factory=Guard)
-    retry_failed: bool = False
-    performance_report: Location | None = None
-    progress: bool = True
-    names: str | None = None
+    `left_out` counts inputs that had been removed, and `unmatched` names that the pattern missed.
+    """
 
-    def __post_init__(self) -> None:
-        worker_count(self.workers)
+    left_out: int = 0
+    unmatched: int = 0
+    exit_status: int = field(default=DONE, compare=False)
 
-
-def describe_store(
-    kind: Kind,
-    recipe: Recipe,
-    settings: StoreSettings,
-    batch_size: int,
-    model: ModelInfo | None = None,
-) -> StoreInfo:
-    """The attributes of a new store for `recipe`."""
-    if not 1 <= batch_size <= LARGEST_BATCH:
-        raise UsageError(f"the batch size is {batch_size}; give 1 to {LARGEST_BATCH}")
-    if not 64 <= settings.diameter <= 2048:
-        raise UsageError(f"the diameter is {settings.diameter}; give 64 to 2048 pixels")
-    arrays = tuple(variable.name for variable in recipe.variables)
-    side, block_rows = grid_side(settings.diameter), blocks_of(batch_size)
-    return StoreInfo(FORMAT_VERSION, kind, model, settings, side, arrays, batch_size, block_rows)
+    def __str__(self) -> str:
+        lines = [super().__str__()]
+        lines += [f"  {self.left_out:,} left out, as removed from this store"] * bool(self.left_out)
+        lines += [f"  {self.unmatched:,} names do not match --names"] * bool(self.unmatched)
+        lines += ["Run the same command again for what is pending"] * (self.exit_status == BROKEN)
+        return "\n".join(lines)
 
 
 def run_archive(
-    inputs: Inputs, output: Location, wanted: StoreInfo, recipe: Recipe, options: RunOptions
-) -> Status:
-    """Make or resume the store at `output`, so that each input has an `ok` or a `failed` row."""
-    url = absolute(os.fspath(output))
-    with ExitStack() as stack:
-        stack.callback(stop_children)
-        check_output(url, wanted)
-        if options.performance_report is not None:
-            check_writable(options.performance_report)
-        gathered = gather(inputs, url, wanted, options.progress, options.names)
-        writer = stack.enter_context(open_writer(url, wanted))
-        reconcile(writer, gathered.roster, recipe.variables, options.retry_failed)
-        in_cube, skipped = gathered.in_cube, gathered.skipped
-        del gathered
-        before = status(writer.store)
-        if before.pending:
-            run = RunInfo(datetime.now(UTC).isoformat(timespec="seconds"), software_versions())
-            writer.commit(runs=(*writer.store.info.runs, run), skipped=skipped)
-            _work_through(writer, recipe, in_cube, before, options)
-    after = status(url)
-    return replace(after, exit_status=SOME_FAILED) if after.failed else after
-
-
-def _work_through(
-    writer: StoreWriter,
-    recipe: Recipe,
-    in_cube: Mapping[str, tuple[str, Row]],
-    before: Status,
+    inputs: Inputs,
+    output: Location,
+    wanted: StoreInfo,
+    model: Model | None,
     options: RunOptions,
-) -> None:
-    store, stage = writer.store, writer.store.info.kind
-    if options.workers is None:
-        local = before.pending > HANDFUL
-    else:
-        local = options.workers > 1 and before.pending > store.info.batch_size
-    local |= options.performance_report is not None
-    with ExitStack() as stack:
-        client = stack.enter_context(
-            connect(options.workers, local, options.remote, options.progress)
-        )
-        page = None
-        if client is not None:
-            from retina_dask.parallel.dashboard import watched
+    more: Sequence[Stage] = (),
+) -> RunStatus:
+    """Make or resume the store at `output`, so that each input has its row."""
+    url = absolute(output)
+    gathered = list_for(inputs, url, wanted)
+    if options.performance_report is not None:
+        check_writable(options.performance_report)
+    with open_writer(url, wanted) as writer:
+        stages, rows, in_cube = prepare(writer, gathered, wanted, model, options, more)
+        left_out, unmatched = int((rows < 0).sum()), gathered.unmatched
+        del gathered
+        left_out += work_through(writer, stages, options, in_cube)
+        finish(writer)
+    return _status_after(Store.open(url), rows, left_out, unmatched)
 
-            stop_children()
-            report = options.performance_report
-            page = stack.enter_context(watched(client, before, report, options.progress))
-        results = ResultsBuffer(writer)
-        stack.callback(results.flush)
-        bar = stack.enter_context(progress_bar(before.pending, stage, options.progress))
-        finished = run_tasks(
-            BatchTask(store, recipe, options.guard),
-            pending_batches(store, in_cube),
-            stage,
-            workers=options.workers if before.pending > store.info.batch_size else 1,
-            client=client,
-            after_loss=under_suspicion,
-        )
-        for batch, rows in stack.enter_context(closing(finished)):
-            results.add(rows)
-            bar.update(len(batch))
-            if page is not None:
-                page.add(row for row in rows if row["row_number"] not in batch.kept)
+
+def list_for(inputs: Inputs, url: str, wanted: StoreInfo) -> Gathered:
+    """List the inputs, once it is known that the store at `url` can take them."""
+    check_free(url)
+    settings = agreed_settings(url, read_info(url), wanted)
+    return gather(inputs, url, wanted.kind, settings.names or None)
+
+
+def prepare(
+    writer: StoreWriter,
+    gathered: Gathered,
+    wanted: StoreInfo,
+    model: Model | None,
+    options: RunOptions,
+    more: Sequence[Stage] = (),
+) -> tuple[list[Stage], Array, dict[int, InCube]]:
+    """Bring the table up to the inputs. Returns the stages, and each input's row and cube."""
+    settings = agreed_settings(writer.store.url, writer.info, wanted)
+    matching = match_listing(writer.store.table, gathered.listed, options.replace)
+    if model is not None:
+        remember(writer.store.url, model)
+    writer.commit(settings=settings, skipped=gathered.skipped)
+    stages = [*stages_of(writer.store, model), *more]
+    adopt(writer, stages, options.retry_failed)
+    rows = relist(writer, gathered.listed, gathered.own, matching)
+    return stages, rows, {int(rows[at]): place for at, place in gathered.in_cube.items()}
+
+
+def update_store(store: Store, options: RunOptions, more: Sequence[Stage] = ()) -> RunStatus:
+    """Do whatever a store's rows lack, with no inputs to list."""
+    with open_writer(store.url) as writer:
+        stages = [*own_stages(writer.store), *more]
+        adopt(writer, stages, options.retry_failed, retry_absent=True)
+        left_out = work_through(writer, stages, options)
+        finish(writer)
+    store = Store.open(store)
+    return _status_after(store, np.arange(store.info.images), left_out, 0)
+
+
+def catch_up(writer: StoreWriter, options: RunOptions) -> None:
+    """Do the stages that follow from a change, for the rows that have maps."""
+    stages = own_stages(writer.store)
+    adopt(writer, stages, retry_failed=False)
+    work_through(writer, stages, options, with_unread=False)
+    finish(writer)
+
+
+def own_stages(store: Store) -> list[Stage]:
+    """The built-in stages, with the model that the store remembers."""
+    made_by = store.info.model
+    return stages_of(store, recall(store.url, made_by.method, made_by.digest) if made_by else None)
+
+
+def finish(writer: StoreWriter) -> None:
+    """Fill in what depends on the whole table."""
+    writer.commit(duplicates_due=False)
+
+
+def _status_after(store: Store, rows: Array, left_out: int, unmatched: int) -> RunStatus:
+    listed = np.zeros(store.info.images, bool)
+    listed[rows[rows >= 0]] = True
+    table = store.table.read(["row_number", "status"])
+    theirs = table["status"].filter(listed[np.asarray(table["row_number"])])
+    pending, failed = (equal(theirs, state).any() for state in (PENDING, FAILED))
+    counted = status_of(store)
+    return RunStatus(
+        **{one.name: getattr(counted, one.name) for one in fields(Status)},
+        left_out=left_out,
+        unmatched=unmatched,
+        exit_status=BROKEN if pending else SOME_FAILED if failed else DONE,
+    )

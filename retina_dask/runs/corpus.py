@@ -1,6 +1,5 @@
 """Labelled images spread over workers, with dask-ml selecting and standardising samples."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,8 +16,8 @@ from retina_dask.methods.protocol import Example, Samples
 from retina_dask.parallel.clusters import connect
 from retina_dask.parallel.workers import map_in_order, one_thread_each, say, worker_count
 from retina_dask.runs.inputs import Inputs, as_list, labelled_sources
-from retina_dask.stages.preparation import decode
-from retina_dask.store.reader import Store
+from retina_dask.stages.original import InCube, Original
+from retina_dask.store.maps import Maps
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -39,18 +38,19 @@ class _Member:
     index: int
     origin: int
     source: Source
+    in_cube: InCube | None
     diameter: int
 
     def load(self) -> Example:
-        if self.source.in_cube:
-            url, row = self.source.in_cube
-            cube = Store.open(url)
-            rgb, fov, label = (cube.read_map(n, row) for n in ("rgb", "fov", "label"))
-            middle = (len(fov) - 1) / 2
-            field = Field(fov > 0, middle, middle, float(cube.info.settings.diameter))
-            return Example(self.index, self.origin, rgb, field, label >= 128)
+        if self.in_cube and self.in_cube.store.info.settings.diameter == self.diameter:
+            image = Original(self.source, self.diameter, in_cube=self.in_cube).image()
+            middle = (len(image.fov) - 1) / 2
+            field = Field(image.fov, middle, middle, float(self.diameter))
+            label = Maps(*self.in_cube).array("label") >= 128
+            return Example(self.index, self.origin, image.rgb, field, label, scales=image.scales)
         try:
-            decoded, field = decode(self.source, _HEADROOM * self.diameter, operator.call)
+            original = Original(self.source, _HEADROOM * self.diameter, in_cube=self.in_cube)
+            decoded, field = original.decode()
         except ImageError as error:
             raise UsageError(
                 f"cannot train on {self.source.path} ({error}); mend it or leave it out"
@@ -59,7 +59,7 @@ class _Member:
         return Example(self.index, self.origin, decoded.photograph.rgb, field, decoded.label)
 
     def checksum(self) -> str:
-        known = self.source.in_cube[1]["checksum"] if self.source.in_cube else None
+        known = self.in_cube.record.checksum if self.in_cube else None
         return str(known or file_checksum(self.source.path))
 
 
@@ -157,10 +157,10 @@ def open_corpus(
     """The labelled images of data sets, manifests or cubes, on the active or a local cluster."""
     members: list[_Member] = []
     for origin, dataset in enumerate(as_list(datasets)):
-        sources, unpaired = labelled_sources(dataset, diameter, progress)
+        sources, unpaired = labelled_sources(dataset)
         for name in unpaired:
             say(f"Left out, with no pair: {name}", progress)
-        members += [_Member(len(members) + n, origin, s, diameter) for n, s in enumerate(sources)]
+        members += [_Member(len(members) + n, origin, *s, diameter) for n, s in enumerate(sources)]
     local = worker_count(workers) > 1 and len(members) > (1 if workers else _FEW_EXAMPLES)
     with connect(workers, local, progress=progress) as client, one_thread_each():
         yield DaskCorpus(members, client, workers, progress)

@@ -1,7 +1,6 @@
 """`segment --dry-run`: what a run would cost, from a sample of its images."""
 
 import math
-import os
 import tempfile
 import time
 from dataclasses import asdict, dataclass
@@ -10,19 +9,21 @@ from typing import Any
 
 import numpy as np
 import psutil
+import pyarrow as pa
 
 from retina_dask.basics.files import Location
 from retina_dask.basics.urls import absolute
+from retina_dask.methods.model import Model
 from retina_dask.parallel.guard import stop_children
 from retina_dask.parallel.workers import one_thread_each
-from retina_dask.runs.archive import RunOptions
-from retina_dask.runs.batches import BatchTask, Recipe, pending_batches
-from retina_dask.runs.inputs import Inputs, gather
-from retina_dask.store.reader import StoreInfo
-from retina_dask.store.reconcile import reconcile
-from retina_dask.store.results_buffer import ResultsBuffer
-from retina_dask.store.status import status
-from retina_dask.store.writer import check_output, open_writer
+from retina_dask.runs.archive import list_for, prepare
+from retina_dask.runs.batches import BatchTask, pending_batches
+from retina_dask.runs.inputs import Gathered, Inputs
+from retina_dask.runs.working import Results, RunOptions
+from retina_dask.store.info import StoreInfo
+from retina_dask.store.removed import Removed
+from retina_dask.store.status import status_of
+from retina_dask.store.writer import open_writer
 
 SAMPLE = 16
 # What a Dask worker holds beyond the task itself.
@@ -55,22 +56,21 @@ class Estimate:
 
 
 def estimate(
-    inputs: Inputs, output: Location, wanted: StoreInfo, recipe: Recipe, options: RunOptions
+    inputs: Inputs, output: Location, wanted: StoreInfo, model: Model, options: RunOptions
 ) -> Estimate:
     """Run an evenly spread sample into a temporary store."""
-    url = absolute(os.fspath(output))
-    check_output(url, wanted)
-    gathered = gather(inputs, url, wanted, options.progress)
-    images = gathered.roster.num_rows
-    sample = gathered.roster.take(np.linspace(0, images - 1, min(images, SAMPLE)).astype(int))
-    in_cube = gathered.in_cube
+    gathered = list_for(inputs, absolute(output), wanted)
+    images = gathered.listed.num_rows
+    chosen = np.linspace(0, images - 1, min(images, SAMPLE)).astype(int).tolist()
+    in_cube = {n: gathered.in_cube[at] for n, at in enumerate(chosen) if at in gathered.in_cube}
+    sample = Gathered(gathered.listed.take(chosen), pa.table({}), in_cube)
     with (
         tempfile.TemporaryDirectory(prefix="retina-dask-") as folder,
         open_writer(absolute(folder), wanted) as writer,
         one_thread_each(),
     ):
-        reconcile(writer, sample, recipe.variables, retry_failed=False)
-        task, results = BatchTask(writer.store, recipe, options.guard), ResultsBuffer(writer)
+        stages, _, in_cube = prepare(writer, sample, wanted, model, options)
+        task, results = BatchTask(writer.store, stages, Removed(), options.guard), Results(writer)
         batches = list(pending_batches(writer.store, in_cube))
         try:
             task(batches[0])  # Compiles the kernels, which a real run pays for once.
@@ -83,19 +83,17 @@ def estimate(
             stop_children()
         results.add(rows)
         results.flush()
-        failed = status(writer.store).failed
+        failed, arrays = status_of(writer.store).failed, len(writer.info.arrays)
         shards = sum(path.stat().st_size for path in Path(folder).glob("*/c.*"))
-        table_row = writer.store.table.read().nbytes / sample.num_rows
-    arrays = len(wanted.arrays)
-    files = arrays * math.ceil(images / wanted.batch_size) + 2 * math.ceil(
-        images / wanted.block_rows
-    )
+        block = writer.store.table.stored(0)
+        table = 2 * sum(column.nbytes for column in block.columns if column.null_count < len(block))
+    blocks = math.ceil(images / wanted.block_rows)
     return Estimate(
         images,
-        sample.num_rows,
+        len(chosen),
         failed,
-        core_hours=seconds / sample.num_rows * images / 3600,
-        worker_memory_mb=(memory - gathered.roster.nbytes) / 1e6 + _DASK_MEGABYTES,
-        disk_gb=(shards / sample.num_rows + table_row) * images / 1e9,
-        files=files + arrays + 4,
+        core_hours=seconds / len(chosen) * images / 3600,
+        worker_memory_mb=(memory - gathered.listed.get_total_buffer_size()) / 1e6 + _DASK_MEGABYTES,
+        disk_gb=(shards + table) / len(chosen) * images / 1e9,
+        files=arrays * (1 + math.ceil(images / wanted.batch_size)) + 3 * blocks + 5,
     )

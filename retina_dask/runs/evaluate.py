@@ -16,14 +16,15 @@ from retina_dask.inputs.listing import list_labelled
 from retina_dask.parallel.clusters import reading
 from retina_dask.parallel.workers import progress_bar, run_tasks
 from retina_dask.store import maps
+from retina_dask.store.columns import OK
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import OK
+from retina_dask.store.records import RECORD_COLUMNS, Record, records_of
 
 
 class Pair(NamedTuple):
     """A store's row, and the data set's row for the same photograph."""
 
-    result: Mapping[str, Any]
+    result: Record
     files: Mapping[str, Any]
 
 
@@ -36,14 +37,14 @@ def score_pairs(
     progress: bool = True,
 ) -> Evaluation:
     """Score some of the pairs that `pair_up` gives."""
-    ready = [one for one in pairs if one.result["status"] == OK]
+    ready = [one for one in pairs if one.result.status == OK]
     not_scored = {
-        row["id"]: ": ".join(filter(None, (row["status"], row["reason"])))
+        row.id: ": ".join(filter(None, (row.status, row.values.get("reason"))))
         for row, _ in pairs
-        if row["status"] != OK
+        if row.status != OK
     }
     trained_on = set(store.info.model.trained_on if store.info.model else ())
-    seen = tuple(row["id"] for row, _ in ready if row["checksum"] in trained_on)
+    seen = tuple(row.id for row, _ in ready if row.checksum in trained_on)
     if seen and not allow_training_images:
         raise UsageError(
             f"the model was trained on {len(seen)} of these images ({some_of(seen, 3)}); "
@@ -57,11 +58,11 @@ def score_pairs(
     ):
         for one, outcome in run_tasks(partial(_count, store), ready, "evaluate", workers=workers):
             if isinstance(outcome, str):
-                not_scored[one.result["id"]] = outcome
+                not_scored[one.result.id] = outcome
             else:
-                counted[one.result["id"]] = outcome
+                counted[one.result.id] = outcome
             bar.update()
-    ids = [row["id"] for row, _ in pairs]
+    ids = [row.id for row, _ in pairs]
     not_scored = {id_: not_scored[id_] for id_ in ids if id_ in not_scored}
     if not counted:
         reasons = some_of((f"{id_} ({why})" for id_, why in not_scored.items()), 3)
@@ -80,8 +81,8 @@ def pair_up(store: Store, dataset: str) -> tuple[list[Pair], tuple[str, ...], tu
     """The pairs in the store's order, then what is left over in the store and in the data set."""
     listing = list_labelled(dataset)
     labelled = listing.table.to_pylist()
-    table = store.table.read(["id", "path", "status", "reason", "checksum", *maps.ROW_COLUMNS])
-    results = list(map(Named, table["id"].to_pylist(), table["path"].to_pylist()))
+    table = store.table.read([*RECORD_COLUMNS, "reason"])
+    results = list(map(Named, table["id"].to_pylist(), table["path"].fill_null("").to_pylist()))
     found = pair(results, [Named(row["id"], row["path"]) for row in labelled])
     if not found:
         raise UsageError(
@@ -89,7 +90,7 @@ def pair_up(store: Store, dataset: str) -> tuple[list[Pair], tuple[str, ...], tu
             f"in {dataset} ({some_of((row['id'] for row in labelled), 2)}); "
             "give the data set that was segmented"
         )
-    rows, used = table.take(list(found)).to_pylist(), set(found.values())
+    rows, used = records_of(table.take(list(found))), set(found.values())
     return (
         [Pair(row, labelled[index]) for row, index in zip(rows, found.values(), strict=True)],
         tuple(image.id for index, image in enumerate(results) if index not in found),
@@ -100,7 +101,9 @@ def pair_up(store: Store, dataset: str) -> tuple[list[Pair], tuple[str, ...], tu
 def _count(store: Store, one: Pair) -> list[Array] | str:
     """The level counts of the map and of any second observer, or why there are none."""
     row, files = one
-    load = partial(load_mask, shape=(row["height"], row["width"]), photograph_url=row["path"])
+    found = maps.Maps(store, row, corrected=False)
+    shape = (found.placement.height, found.placement.width)
+    load = partial(load_mask, shape=shape, photograph_url=row.path)
     try:
         label, fov, second = (
             load(files[name]) if files[name] else None
@@ -111,10 +114,10 @@ def _count(store: Store, one: Pair) -> list[Array] | str:
     except OSError as error:
         return f"label or mask cannot be read: {error}"
     assert label is not None
-    fov = maps.stored_fov(store, row) if fov is None else fov
+    fov = found.fov_on_photograph if fov is None else fov
     if not fov.any():
         return f"empty field of view: {files['fov_path']}"
-    judged = [maps.vessel_levels(store, row)]
+    judged = [found.levels_on_photograph]
     if second is not None:
         judged.append(second * np.uint8(255))
     return [count_levels(levels, label, fov) for levels in judged]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from retina_dask.basics.urls import absolute, is_url, local_path
 from retina_dask.decoding.photographs import decode_photograph, read_bytes
 from retina_dask.decoding.png import encode_png, png_text
 from retina_dask.decoding.sources import checksum
-from retina_dask.imaging.levels import first_vessel_level
 from retina_dask.imaging.overlay import overlay
 from retina_dask.parallel.clusters import reading
 from retina_dask.parallel.workers import (
@@ -29,11 +28,13 @@ from retina_dask.parallel.workers import (
 )
 from retina_dask.runs.picture_names import ignores_case, picture_names
 from retina_dask.store import maps
+from retina_dask.store.columns import OK
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import FAILED, OK, PENDING
+from retina_dask.store.records import Record
+from retina_dask.store.status import status_of
 
 # A row, and the file for each kind of picture.
-_Job: TypeAlias = tuple[dict[str, Any], dict[str, Path]]
+_Job: TypeAlias = tuple[Record, dict[str, Path]]
 
 _INPUT_COLUMNS = ("path", "fov_path", "label_path")
 _LARGEST_BATCH = 16
@@ -88,8 +89,8 @@ def export_store(
     _check_available(store, [*folders] + ["segments"] * (segments is not None))
     for path in tables:
         check_writable(path)
-    statuses = Counter(row["status"] for row in store.table.rows([]))
-    done = Export(statuses[OK], statuses[FAILED], statuses[PENDING])
+    counted = status_of(store)
+    done = Export(counted.ok, counted.failed, counted.pending)
     names = _plan(store, folders, done) if folders else []
 
     if table is not None:
@@ -179,8 +180,8 @@ def _plan(store: Store, folders: Mapping[str, Path], done: Export) -> list[str]:
 
 def _refuse_inputs(store: Store, replaced: set[str]) -> None:
     """An earlier export may since have become this store's photograph or label."""
-    for row in store.table.rows(_INPUT_COLUMNS) if replaced else ():
-        for url in filter(None, (row[column] for column in _INPUT_COLUMNS)):
+    for row in store.table.records(_INPUT_COLUMNS, None) if replaced else ():
+        for url in filter(None, (row.values.get(column) for column in _INPUT_COLUMNS)):
             if "\0" not in url and os.path.realpath(local_path(url)) in replaced:
                 raise UsageError(f"{url} is an input of this store; choose another folder")
 
@@ -190,8 +191,9 @@ def _batches(
 ) -> Iterator[list[_Job]]:
     size = min(_LARGEST_BATCH, 1 + len(names) // (4 * workers))
     jobs = (
-        (row, {kind: folder / names[row["row_number"]] for kind, folder in folders.items()})
-        for row in store.table.rows(["id", "path", "checksum", *maps.ROW_COLUMNS], OK)
+        (row, {kind: folder / name for kind, folder in folders.items()})
+        for row, name in zip(store.table.records(status=None), names, strict=True)
+        if row.status == OK
     )
     while batch := list(islice(jobs, size)):
         yield batch
@@ -202,21 +204,21 @@ def _draw(store: Store, jobs: list[_Job]) -> dict[str, str]:
     faults = {}
     for row, targets in jobs:
         stop_if_abandoned()
-        levels = maps.vessel_levels(store, row)
-        pictures = {"probabilities": levels}
+        found = maps.Maps(store, row)
+        pictures = {"probabilities": found.levels_on_photograph}
         if "masks" in targets or "overlays" in targets:
-            mask = levels >= first_vessel_level(maps.threshold_of(store))
+            mask = found.mask_on_photograph
             pictures["masks"] = mask.view(np.uint8) * np.uint8(255)
         if "overlays" in targets:
             try:
-                data = read_bytes(row["path"])
+                data = read_bytes(row.path)
             except OSError as error:
-                faults[row["id"]] = f"{row['path']} cannot be read ({error.strerror or error})"
+                faults[row.id] = f"{row.path} cannot be read ({error.strerror or error})"
             else:
-                if checksum(data) == row["checksum"]:
+                if checksum(data) == row.checksum:
                     pictures["overlays"] = overlay(decode_photograph(data).rgb, mask)
                 else:
-                    faults[row["id"]] = f"{row['path']} has changed since it was segmented"
+                    faults[row.id] = f"{row.path} has changed since it was segmented"
         for kind in targets.keys() & pictures.keys():
             targets[kind].parent.mkdir(parents=True, exist_ok=True)
             with replacing(targets[kind]) as unfinished:

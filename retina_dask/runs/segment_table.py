@@ -1,9 +1,9 @@
 """The table of vessel segments, measured afresh from a store's masks."""
 
+import operator
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,20 +14,13 @@ from retina_dask.measures.columns import SEGMENT_COLUMNS
 from retina_dask.measures.summary import measure_segments
 from retina_dask.parallel.clusters import reading
 from retina_dask.parallel.workers import progress_bar, run_tasks, stop_if_abandoned
-from retina_dask.stages.recipes import grid_units
-from retina_dask.store import maps
+from retina_dask.stages.case import Case
+from retina_dask.stages.measures import grid_units
+from retina_dask.store.columns import COLUMNS, OK, arrow_schema
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import (
-    FOV,
-    IDENTITY_COLUMNS,
-    MASK,
-    OK,
-    PROBABILITY,
-    arrow_schema,
-    placement_of,
-)
+from retina_dask.store.records import Record
 
-_COLUMNS = (IDENTITY_COLUMNS[0], *SEGMENT_COLUMNS)
+_COLUMNS = (COLUMNS[0], *SEGMENT_COLUMNS)
 _SCHEMA = arrow_schema(_COLUMNS)
 _BATCH = 16
 # Rows written together. Parquet keeps a record of each such group in memory until the end.
@@ -43,7 +36,7 @@ def write_segments(
 
 def _blocks(store: Store, workers: int | None, progress: bool) -> Iterator[pa.Table]:
     total = pc.equal(store.table.read(["status"])["status"], OK).to_numpy().sum()
-    rows = store.table.rows(["id", "fov_diameter", "pixel_spacing_um", *maps.ROW_COLUMNS], OK)
+    rows = store.table.records([column.name for column in store.info.declared])
     batches = enumerate(iter(lambda: list(islice(rows, _BATCH)), []))
     early: dict[int, pa.Table] = {}
     due, group = 0, _SCHEMA.empty_table()
@@ -65,15 +58,11 @@ def _blocks(store: Store, workers: int | None, progress: bool) -> Iterator[pa.Ta
     yield group
 
 
-def _measure_batch(store: Store, batch: tuple[int, list[dict[str, Any]]]) -> pa.Table:
+def _measure_batch(store: Store, batch: tuple[int, list[Record]]) -> pa.Table:
     found = []
     for row in batch[1]:
         stop_if_abandoned()
-        if store.info.kind == "measure":  # It keeps the share of each pixel that the mask covers.
-            mask = store.read_map(PROBABILITY.name, row)
-        else:
-            mask = store.read_map(MASK.name, row) == 1
-        fov, side = store.read_map(FOV.name, row) == 1, store.info.side
-        segments = measure_segments(mask, fov, *grid_units(row, side), placement_of(row, side))
-        found += [segment | {"id": row["id"]} for segment in segments]
+        case = Case(store, row, operator.call)
+        segments = measure_segments(case.cover, case.fov, *grid_units(case), case.placement)
+        found += [segment | {"id": row.id} for segment in segments]
     return pa.Table.from_pylist(found, _SCHEMA)

@@ -1,23 +1,19 @@
-"""A store's vessel maps at their photographs' own size: what is exported, and what is scored."""
+"""One image's maps, on the working grid and at its photograph's own size."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from retina_dask.basics.arrays import Bytes, Mask
+from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.imaging.artery_vein import Vessels
+from retina_dask.imaging.levels import first_vessel_level
+from retina_dask.imaging.placement import Placement
+from retina_dask.store.arrays import ARTERY, FOV, MASK, PROBABILITY, VEIN
+from retina_dask.store.corrections import read_correction
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import (
-    FOV,
-    MAP_COLUMNS,
-    MASK,
-    PLACEMENT_COLUMNS,
-    PROBABILITY,
-    placement_of,
-)
-
-# What a row needs for the functions below.
-ROW_COLUMNS = (*MAP_COLUMNS, *PLACEMENT_COLUMNS)
+from retina_dask.store.records import Record, placement_of
 
 
 def has_probabilities(store: Store) -> bool:
@@ -26,24 +22,106 @@ def has_probabilities(store: Store) -> bool:
 
 
 def threshold_of(store: Store) -> float:
-    """The share of 255 above which `vessel_levels` is vessel."""
+    """The share of 255 above which `Maps.levels_on_photograph` is vessel."""
     model = store.info.model
     return model.threshold if model and has_probabilities(store) else 0.5
 
 
-def vessel_levels(store: Store, row: Mapping[str, Any]) -> Bytes:
-    """Probability x 255, or else the mask x 255.
+class Maps:
+    """The maps of a row that has them. People's corrections count unless `corrected` is false."""
 
-    Masks are thresholded from this, after resampling, which keeps their edges smooth.
-    """
-    if has_probabilities(store):
-        levels = store.read_map(PROBABILITY.name, row)
-    else:
-        levels = store.read_map(MASK.name, row) * np.uint8(255)
-    return placement_of(row, store.info.side).to_photograph(levels)
+    def __init__(self, store: Store, record: Record, corrected: bool = True) -> None:
+        self.store, self.record = store, record
+        self.row: Mapping[str, Any] = record.values
+        self._corrected = corrected
+        self._arrays: dict[str, Array] = {}
 
+    @property
+    def placement(self) -> Placement:
+        """Where the grid lies on the photograph."""
+        return placement_of(self.row, self.store.info.side)
 
-def stored_fov(store: Store, row: Mapping[str, Any]) -> Mask:
-    """The field of view in which the image was segmented."""
-    fov = store.read_map(FOV.name, row) * np.uint8(255)
-    return placement_of(row, store.info.side).to_photograph(fov) >= 128
+    def has(self, name: str) -> bool:
+        return name in self._arrays or name in self.record.digests
+
+    def array(self, name: str) -> Array:
+        """The image's part of a stored array."""
+        if name not in self._arrays:
+            self._arrays[name] = self.store.read_map(name, self.record)
+        return self._arrays[name]
+
+    def correction(self, kind: str) -> Bytes | None:
+        """A corrected `mask`, `artery_vein` or `disc` picture, at the photograph's size."""
+        return read_correction(self.store.table.url, self.record, kind) if self._corrected else None
+
+    @property
+    def fov(self) -> Mask:
+        return self.array(FOV.name).view(bool)
+
+    @property
+    def has_kinds(self) -> bool:
+        """Whether arteries are told from veins."""
+        return self.has(ARTERY.name) or (
+            self._corrected and "artery_vein" in self.record.corrections
+        )
+
+    @cached_property
+    def vessels(self) -> Vessels:
+        """The vessels on the grid."""
+        if not self._has_corrected_vessels:
+            return self._stored_vessels
+        return Vessels(*(part & self.fov for part in self.on_photograph.on_grid(self.placement)))
+
+    @property
+    def cover(self) -> Mask | Bytes:
+        """The mask on the grid or, if it was resampled to there, each pixel's share x 255."""
+        if self._has_corrected_vessels:
+            return self.placement.mask_to_grid(self.on_photograph.mask) * self.fov
+        if self.store.info.kind == "measure":
+            return self.array(PROBABILITY.name)
+        return self.vessels.mask
+
+    @cached_property
+    def levels_on_photograph(self) -> Bytes:
+        """The model's probability x 255, or else its mask x 255."""
+        if has_probabilities(self.store):
+            return self.placement.to_photograph(self.array(PROBABILITY.name))
+        return self.placement.to_photograph(self.array(MASK.name) * np.uint8(255))
+
+    @cached_property
+    def mask_on_photograph(self) -> Mask:
+        """The threshold comes after the resampling, which keeps edges smooth."""
+        found = self.levels_on_photograph >= first_vessel_level(threshold_of(self.store))
+        changed = np.zeros_like(found) if self._has_corrected_vessels else None
+        for picture in map(self.correction, ("mask", "artery_vein")):
+            if picture is not None:  # Each was edited from the model's, so both edits count.
+                changed |= found ^ np.atleast_3d(picture).any(axis=2)
+        return found if changed is None else found ^ changed
+
+    @cached_property
+    def on_photograph(self) -> Vessels:
+        """The vessels with their kinds, at the photograph's size."""
+        mask = self.mask_on_photograph
+        if (picture := self.correction("artery_vein")) is not None:
+            _, artery, vein = Vessels.of_picture(picture)
+            return Vessels(mask, artery & mask, vein & mask)
+        if not self.has(ARTERY.name):
+            return Vessels(mask, np.zeros_like(mask), np.zeros_like(mask))
+        return self._stored_vessels.on_photograph(self.placement, mask)
+
+    @property
+    def fov_on_photograph(self) -> Mask:
+        return self.placement.to_photograph(self.array(FOV.name) * np.uint8(255)) >= 128
+
+    @property
+    def _has_corrected_vessels(self) -> bool:
+        return self._corrected and not {"mask", "artery_vein"}.isdisjoint(self.record.corrections)
+
+    @property
+    def _stored_vessels(self) -> Vessels:
+        mask = self.array(MASK.name).view(bool)
+        kinds = (
+            self.array(kind.name).view(bool) if self.has(kind.name) else np.zeros_like(mask)
+            for kind in (ARTERY, VEIN)
+        )
+        return Vessels(mask, *kinds)

@@ -1,79 +1,25 @@
 """Reading a store: a Zarr group of maps on the working grid, with a table of one row an image."""
 
 import os
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
-
-import msgspec
-import numpy as np
-import xxhash
-import zarr
-from zarr.storage import FsspecStore, LocalStore
+from typing import TYPE_CHECKING
 
 from retina_dask.basics.arrays import Array
-from retina_dask.basics.errors import DamageError, UsageError
-from retina_dask.basics.files import Location, is_local, read_whole
+from retina_dask.basics.errors import DamageError, Unavailable, UsageError
+from retina_dask.basics.files import Location
 from retina_dask.basics.urls import absolute, filesystem
-from retina_dask.basics.versions import check_format
+from retina_dask.store.info import Kind, StoreInfo
+from retina_dask.store.records import Record
+from retina_dask.store.root import TABLE_GROUP, read_info
 from retina_dask.store.rows import RowTable
-from retina_dask.store.schema import Variable
 
-Kind: TypeAlias = Literal["segment", "measure", "cube"]
-
-ATTRIBUTE = "retina_dask"
-# A Zarr group with no arrays, so that Zarr readers pass over the table and the lock in it.
-TABLE_GROUP = "table"
+if TYPE_CHECKING:
+    from retina_dask.store.shards import Shard
 
 
-class ModelInfo(msgspec.Struct, frozen=True):
-    """The model that made a store."""
-
-    method: str
-    digest: str
-    threshold: float
-    parameters: dict[str, Any]
-    trained_on: tuple[str, ...]
-
-
-class StoreSettings(msgspec.Struct, frozen=True):
-    """Everything beside the model that decides a store's contents."""
-
-    diameter: int
-    exact: bool = False
-    measures: bool = False
-    probabilities: bool = False
-    dicom_tags: tuple[str, ...] = ()
-    scales: tuple[float, ...] = ()
-
-
-class RunInfo(msgspec.Struct, frozen=True):
-    """One run that wrote to a store."""
-
-    started: str
-    versions: dict[str, str]
-
-
-class StoreInfo(msgspec.Struct, frozen=True):
-    """The root group's attributes. Writing `images` is what commits appended rows."""
-
-    format_version: int
-    kind: Kind
-    model: ModelInfo | None
-    settings: StoreSettings
-    side: int
-    arrays: tuple[str, ...]
-    batch_size: int
-    block_rows: int
-    images: int = 0
-    skipped: int = 0
-    runs: tuple[RunInfo, ...] = ()
-
-    def shape_of(self, variable: Variable) -> tuple[int, ...]:
-        """The shape of one image's part of an array."""
-        sizes = {"y": self.side, "x": self.side, "channel": 3, "scale": len(self.settings.scales)}
-        return tuple(sizes[dim] for dim in variable.dims)
+class Changed(Unavailable):
+    """A row that was read has since been redone or removed, so its maps are no longer its own."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +28,9 @@ class Store:
 
     url: str
     info: StoreInfo
-    _arrays: dict[str, zarr.Array] = field(default_factory=dict, compare=False, repr=False)
+    _last_read: dict[str, tuple[int, "Shard"]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     @staticmethod
     def open(location: "Location | Store", *kinds: Kind) -> "Store":
@@ -103,66 +51,32 @@ class Store:
 
     @cached_property
     def table(self) -> RowTable:
-        return RowTable(f"{self.url}/{TABLE_GROUP}", self.info.images, self.info.block_rows)
+        return RowTable(f"{self.url}/{TABLE_GROUP}", self.info)
 
-    def zarr_store(self, read_only: bool = True) -> LocalStore | FsspecStore:
-        if is_local(self.url):
-            return LocalStore(filesystem(self.url)[1], read_only=read_only)
-        return FsspecStore.from_url(self.url, read_only=read_only)
+    def shard(self, name: str, number: int) -> "Shard":
+        """One file of one of `info.arrays`."""
+        from retina_dask.store.shards import Shard  # Readers of the table alone need no Zarr.
 
-    def array(self, name: str) -> zarr.Array:
-        """One of `info.arrays`, as stored."""
-        if name not in self._arrays:
+        return Shard(self.url, self.info, self.info.arrays[name], number)
+
+    def read_map(self, name: str, record: Record) -> Array:
+        """An image's part of an array, as stored and checked. Neighbours cost one read together."""
+        number = record.number // self.info.batch_size
+        last, shard = self._last_read.get(name, (None, None))
+        if shard is not None and last == number:
             try:
-                self._arrays[name] = zarr.open_array(
-                    self.zarr_store(), path=name, mode="r", zarr_format=3
-                )
-            except (FileNotFoundError, ValueError) as error:
-                raise DamageError(f"{self.url}/{name}/zarr.json") from error
-        return self._arrays[name]
-
-    def read_map(self, name: str, row: Mapping[str, Any]) -> Array:
-        """An `ok` image's part of an array. `row` needs `schema.MAP_COLUMNS`."""
-        return self.read_maps(name, [row])[0]
-
-    def read_maps(self, name: str, rows: Sequence[Mapping[str, Any]]) -> list[Array]:
-        """The same for several rows of one shard, in order, which is quicker in one read.
-
-        Each is checked against its row's digest. Without that, a lost shard would read as blank.
-        """
-        array, first, last = self.array(name), rows[0]["row_number"], rows[-1]["row_number"]
+                return shard.read(record.number, record.digests[name])
+            except DamageError:
+                pass  # A run may have replaced the file since.
+        shard = self.shard(name, number)
+        self._last_read[name] = number, shard
         try:
-            span = np.asarray(array[first : last + 1])
-            maps = [span[row["row_number"] - first] for row in rows]
-        except Exception as error:  # Each codec has its own way to reject damaged bytes.
-            if isinstance(error, PermissionError | ConnectionError | TimeoutError | MemoryError):
-                raise
-            raise DamageError(self.shard_url(name, first)) from error
-        for row, values in zip(rows, maps, strict=True):
-            if digest(name, values) not in row["digests"].split():
-                raise DamageError(self.shard_url(name, first))
-        return maps
-
-    def shard_url(self, name: str, row_number: int) -> str:
-        """The file that holds an image's part of an array."""
-        array = self.array(name)
-        position = (row_number // self.info.batch_size,) + (0,) * (array.ndim - 1)
-        return f"{self.url}/{name}/{array.metadata.encode_chunk_key(position)}"
+            return shard.read(record.number, record.digests[name])
+        except DamageError:
+            now = Store.open(self).table.records_at([record.number])
+            if [(one.status, one.digests) for one in now] != [(record.status, record.digests)]:
+                raise Changed("the store has changed: a run is writing to it; try again") from None
+            raise
 
     def __reduce__(self) -> tuple[type["Store"], tuple[str, StoreInfo]]:
         return Store, (self.url, self.info)
-
-
-def digest(name: str, values: Array) -> str:
-    """An entry of the `digests` column."""
-    return f"{name}={xxhash.xxh3_64_hexdigest(np.ascontiguousarray(values).data)}"
-
-
-def read_info(url: str) -> StoreInfo | None:
-    """What the store at `url` says of itself, or None if there is none."""
-    try:
-        stated = msgspec.json.decode(read_whole(f"{url}/zarr.json"))["attributes"][ATTRIBUTE]
-    except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, msgspec.DecodeError):
-        return None
-    check_format(stated["format_version"], f"the store {url}")
-    return msgspec.convert(stated, StoreInfo)

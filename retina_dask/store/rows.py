@@ -1,59 +1,62 @@
 """A store's table: Parquet files of a few thousand rows, each replaced in one step."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-import xxhash
 
 from retina_dask.basics.errors import DamageError
-from retina_dask.basics.files import read_whole, write_whole
-from retina_dask.store.schema import COLUMNS, INTERNAL_COLUMNS, arrow_schema
-
-_DECLARED = arrow_schema((*COLUMNS, *INTERNAL_COLUMNS))
-_INTERNAL = {column.name for column in INTERNAL_COLUMNS}
-_SEAL, _BLANK = b"retina-dask-xxh3:", b"0" * 16
+from retina_dask.store import decisions
+from retina_dask.store.columns import OK, REMOVED
+from retina_dask.store.copies import read_either, write_both
+from retina_dask.store.format_1 import upgrade_block
+from retina_dask.store.info import StoreInfo
+from retina_dask.store.records import RECORD_COLUMNS, Record, records_of
+from retina_dask.store.tables import conform, equal, from_parquet, to_parquet
 
 
 @dataclass(frozen=True)
 class RowTable:
-    """The first `length` rows of the blocks under `url`. Any beyond them are not yet committed."""
+    """The committed rows of the blocks under `url`."""
 
     url: str
-    length: int
-    block_rows: int
+    info: StoreInfo
 
     @property
     def block_count(self) -> int:
-        return -(-self.length // self.block_rows)
+        return -(-self.info.images // self.info.block_rows)
 
     @cached_property
     def stored_schema(self) -> pa.Schema:
-        """Every column. New ones reach the first block first, so that block has them all."""
-        if not self.length:
-            return _DECLARED
-        stored = self._open(0).schema_arrow
-        return pa.schema([*_DECLARED, *(f for f in stored if f.name not in _DECLARED.names)])
+        """Every column."""
+        return self.info.schema
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
-        """The columns that users see: the declared ones, then DICOM tags and the manifest's."""
-        return pa.schema([field for field in self.stored_schema if field.name not in _INTERNAL])
+        """The columns that users see: the declared ones, then the manifests' own."""
+        internal = {column.name for column in self.info.declared if column.internal}
+        return pa.schema([field for field in self.stored_schema if field.name not in internal])
 
-    def block(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
-        """One block, with the named columns or else those of `schema`."""
-        names = self.schema.names if columns is None else dict.fromkeys(columns)
-        wanted = pa.schema([self.stored_schema.field(name) for name in names])
-        rows = min(self.block_rows, self.length - number * self.block_rows)
-        table = self._open(number).read(wanted.names, use_threads=False)
-        if table.num_rows < rows:
-            raise self._damage(number)
-        return conform(table.slice(0, rows), wanted)
+    def block(
+        self, number: int, columns: Sequence[str] | None = None, decided: bool = True
+    ) -> pa.Table:
+        """One block as users see it: without removed rows, and with people's decisions.
+
+        It has the named columns, internal ones too, or else those of `schema`.
+        """
+        names = self.schema.names if columns is None else list(dict.fromkeys(columns))
+        decided &= not set(names).isdisjoint(decisions.DECIDED)
+        rows = self.stored(number, [*names, "status", "row_number", *decisions.KEYS * decided])
+        gone = equal(rows["status"], REMOVED)
+        if self.info.erasing:
+            gone |= np.isin(rows["row_number"], self.info.erasing)
+        if gone.any():
+            rows = rows.filter(~gone)
+        return (decisions.with_decisions(rows, self.url, number) if decided else rows).select(names)
 
     def blocks(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The table a block at a time, so that any length fits in memory."""
@@ -61,74 +64,66 @@ class RowTable:
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         """The whole table."""
-        if not self.length:
-            return self.stored_schema.empty_table().select(columns or self.schema.names)
+        if not self.block_count:
+            names = dict.fromkeys(columns or self.schema.names)
+            return self.stored_schema.empty_table().select(list(names))
         return pa.concat_tables(self.blocks(columns))
 
-    def rows(self, columns: Sequence[str], status: str | None = None) -> Iterator[dict[str, Any]]:
-        """Each row, or each with the given status, as a dict."""
-        for block in self.blocks([*columns, "status"]):
-            if status is not None:
-                block = block.filter(pc.equal(block["status"], status))
-            yield from block.to_pylist()
+    def records(self, columns: Sequence[str] = (), status: str | None = OK) -> Iterator[Record]:
+        """Each row of one status, or of any, with these columns among its values."""
+        for block in self.blocks([*RECORD_COLUMNS, *columns]):
+            yield from records_of(block.filter(equal(block["status"], status)) if status else block)
 
-    def head(self, length: int) -> "RowTable":
-        """The first `length` rows, read afresh."""
-        return RowTable(self.url, length, self.block_rows)
+    def records_at(self, numbers: Sequence[int], columns: Sequence[str] = ()) -> list[Record]:
+        """Rows by their numbers, in that order, reading only the blocks that hold them."""
+        found: dict[int, Record] = {}
+        for number, wanted in self.by_block(numbers).items():
+            block = self.block(number, [*RECORD_COLUMNS, *columns])
+            chosen = block.filter(pc.is_in(block["row_number"], pa.array(wanted, pa.int64())))
+            found |= {record.number: record for record in records_of(chosen)}
+        return [found[number] for number in numbers if number in found]
 
-    def write_block(self, number: int, table: pa.Table) -> None:
+    def by_block(self, numbers: Iterable[int]) -> dict[int, list[int]]:
+        """Row numbers under the number of their block."""
+        groups = defaultdict(list)
+        for number in numbers:
+            groups[int(number) // self.info.block_rows].append(int(number))
+        return dict(sorted(groups.items()))
+
+    def decide(self, choices: Mapping[int, str | None]) -> None:
+        """Save `accept`, `reject` or None for rows, by number. It needs no lock on the store."""
+        for block, numbers in self.by_block(choices).items():
+            changes = {
+                record.number: (record.checksum, choice) if choice and record.checksum else None
+                for record in self.records_at(numbers)
+                for choice in [choices[record.number]]
+            }
+            decisions.save_decisions(self.url, block, changes)
+
+    def stored(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """One block as it is kept, with a row for each place along the arrays."""
+        wanted = self.stored_schema
+        if columns is not None:
+            wanted = pa.schema([wanted.field(name) for name in dict.fromkeys(columns)])
+        return conform(self.raw(number, wanted.names), wanted)
+
+    def raw(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """The same in the columns and types that the block's file has."""
+        url = self.block_url(number)
+        length = min(self.info.block_rows, self.info.images - number * self.info.block_rows)
+        data = read_either(url)
+        file = None if data is None else from_parquet(data)
+        if file is None or file.metadata.num_rows < length:
+            raise DamageError(url)
+        if self.info.blocks_format == 1 and "stages" not in file.schema_arrow.names:
+            table = upgrade_block(file.read(use_threads=False), self.info)
+        else:
+            table = file.read(columns, use_threads=False)
+        return table.slice(0, length)
+
+    def write_block(self, number: int, block: pa.Table) -> None:
         """Replace a block. Only the holder of the store's lock may."""
-        sink = pa.BufferOutputStream()
-        with pq.ParquetWriter(sink, table.schema, compression="zstd", use_dictionary=False) as out:
-            out.write_table(table)
-            out.add_key_value_metadata({"checksum": (_SEAL + _BLANK).decode()})
-        write_whole(self._block_url(number), _sealed(sink.getvalue().to_pybytes()))
+        write_both(self.block_url(number), to_parquet(block))
 
-    def _block_url(self, number: int) -> str:
+    def block_url(self, number: int) -> str:
         return f"{self.url}/rows-{number:06d}.parquet"
-
-    def _open(self, number: int) -> pq.ParquetFile:
-        try:
-            data = read_whole(self._block_url(number))
-        except FileNotFoundError as error:
-            raise self._damage(number) from error
-        if _sealed(data) != data:
-            raise self._damage(number)
-        return pq.ParquetFile(pa.BufferReader(data))
-
-    def _damage(self, number: int) -> DamageError:
-        return DamageError(self._block_url(number))
-
-
-def _sealed(data: bytes) -> bytes:
-    """A block with its own checksum in its footer. Parquet's checksums leave the headers out."""
-    head, _, tail = data.rpartition(_SEAL)
-    head, tail = head + _SEAL, tail[len(_BLANK) :]
-    return head + xxhash.xxh3_64_hexdigest(head + _BLANK + tail).encode() + tail
-
-
-def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """`table` with exactly the columns of `schema`; those that it lacks are null."""
-    present = set(table.column_names)
-    columns = [
-        table[f.name].cast(f.type) if f.name in present else pa.nulls(table.num_rows, f.type)
-        for f in schema
-    ]
-    return pa.Table.from_arrays(columns, schema=schema)
-
-
-def with_columns(table: pa.Table, columns: pa.Table) -> pa.Table:
-    """`table` with its values in some columns replaced."""
-    for name in columns.column_names:
-        field = table.schema.field(name)
-        values = columns[name].cast(field.type)
-        table = table.set_column(table.schema.get_field_index(name), field, values)
-    return table
-
-
-def with_rows(table: pa.Table, positions: np.ndarray, rows: pa.Table) -> pa.Table:
-    """`table` with `rows` put at `positions`, in the columns that `rows` has."""
-    order = np.arange(table.num_rows)
-    order[positions] = table.num_rows + np.arange(rows.num_rows)
-    old = table.select(rows.column_names)
-    return with_columns(table, pa.concat_tables([old, conform(rows, old.schema)]).take(order))

@@ -10,6 +10,7 @@ NAMES = (
     "train",
     "segment",
     "measure",
+    "update",
     "status",
     "verify",
     "evaluate",

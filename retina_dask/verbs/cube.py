@@ -13,13 +13,14 @@ from retina_dask.verbs.shared import (
     Names,
     OutputStore,
     Progress,
+    Replace,
     RetryFailed,
     Scheduler,
     Workers,
 )
 
 if TYPE_CHECKING:
-    from retina_dask.store.status import Status
+    from retina_dask.runs.archive import RunStatus
 
 
 @verb("store the scale space of photographs", json=True, resumes=True)
@@ -33,20 +34,25 @@ def cube(
     diameter: Diameter = None,
     names: Names = None,
     retry_failed: RetryFailed = False,
+    replace: Replace = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
     progress: Progress = True,
-) -> "Status":
+) -> "RunStatus":
     """Store the scale space of photographs, at tens of megabytes each. Call again to resume.
 
     `segment`, `train` and `open_results` take the result.
     """
     from retina_dask.parallel.clusters import remote_cluster
-    from retina_dask.runs.archive import RunOptions, run_archive
-    from retina_dask.runs.scale_space import plan_cube
+    from retina_dask.runs.archive import run_archive
+    from retina_dask.runs.scale_space import describe_cube
+    from retina_dask.runs.settings import diameter_for
+    from retina_dask.runs.working import RunOptions
 
-    recipe, wanted = plan_cube(scales, diameter)
+    wanted = describe_cube(scales, diameter_for(output, diameter), names)
     remote = remote_cluster(scheduler, cluster)
-    options = RunOptions(workers, remote, retry_failed=retry_failed, progress=progress, names=names)
-    return run_archive(inputs, output, wanted, recipe, options)
+    options = RunOptions(
+        workers, remote, retry_failed=retry_failed, replace=replace, progress=progress
+    )
+    return run_archive(inputs, output, wanted, None, options)

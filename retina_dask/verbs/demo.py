@@ -31,7 +31,7 @@ def demo(
 ) -> Path:
     """Segment the fundus photograph that scikit-image ships, and return the report's path."""
     from retina_dask.parallel.workers import say
-    from retina_dask.store.reader import read_info
+    from retina_dask.store.root import read_info
 
     folder = Path(output)
     make_folder(folder)

@@ -11,6 +11,7 @@ from retina_dask.verbs.shared import (
     Names,
     OutputStore,
     Progress,
+    Replace,
     RetryFailed,
     Scheduler,
     Sources,
@@ -18,7 +19,7 @@ from retina_dask.verbs.shared import (
 )
 
 if TYPE_CHECKING:
-    from retina_dask.store.status import Status
+    from retina_dask.runs.archive import RunStatus
 
 
 @verb("measure vessel masks made elsewhere", json=True, hands_on="store", resumes=True)
@@ -37,25 +38,27 @@ def measure(
     diameter: Diameter = None,
     names: Names = None,
     retry_failed: RetryFailed = False,
+    replace: Replace = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
     progress: Progress = True,
-) -> "Status":
+) -> "RunStatus":
     """Measure vessel masks made by another tool or by hand, into a store like `segment`'s.
 
     Masks are brought to a FOV `diameter` pixels across, by default the default model's. A
     manifest's `fov` gives the field; otherwise it is estimated from the vessels, and flagged.
     """
-    from retina_dask.methods.model_file import load_model
     from retina_dask.parallel.clusters import remote_cluster
-    from retina_dask.runs.archive import RunOptions, describe_store, run_archive
-    from retina_dask.stages.recipes import Measurement
-    from retina_dask.store.reader import StoreSettings
+    from retina_dask.runs.archive import run_archive
+    from retina_dask.runs.settings import describe_store, diameter_for
+    from retina_dask.runs.working import RunOptions
+    from retina_dask.store.info import StoreSettings
 
-    recipe = Measurement(load_model().diameter if diameter is None else diameter)
-    settings = StoreSettings(recipe.diameter, measures=True)
-    wanted = describe_store("measure", recipe, settings, BATCH_SIZE)
+    settings = StoreSettings(diameter_for(output, diameter), measures=True, names=names)
+    wanted = describe_store("measure", settings, BATCH_SIZE)
     remote = remote_cluster(scheduler, cluster)
-    options = RunOptions(workers, remote, retry_failed=retry_failed, progress=progress, names=names)
-    return run_archive(inputs, output, wanted, recipe, options)
+    options = RunOptions(
+        workers, remote, retry_failed=retry_failed, replace=replace, progress=progress
+    )
+    return run_archive(inputs, output, wanted, None, options)

@@ -1,6 +1,6 @@
 """The `segment` verb."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from retina_dask.basics.errors import UsageError
@@ -16,6 +16,7 @@ from retina_dask.verbs.shared import (
     Names,
     OutputStore,
     Progress,
+    Replace,
     RetryFailed,
     Scheduler,
     Workers,
@@ -23,8 +24,9 @@ from retina_dask.verbs.shared import (
 
 if TYPE_CHECKING:
     from retina_dask.methods.model import Model
+    from retina_dask.runs.archive import RunStatus
     from retina_dask.runs.estimate import Estimate
-    from retina_dask.store.status import Status
+    from retina_dask.stages.stage import Stage
 
 
 @verb(
@@ -39,7 +41,12 @@ def segment(
     *,
     model: Annotated[
         "Location | Model | None",
-        Option("a bundled model, or a file from `train`", "NAME|PATH", path=True, may_be_name=True),
+        Option(
+            "a bundled model, or a file from `train` (the store's own)",
+            "NAME|PATH",
+            path=True,
+            may_be_name=True,
+        ),
     ] = None,
     names: Names = None,
     exact: Annotated[bool, Option("take the true kNN vote, not the fast one")] = False,
@@ -49,10 +56,13 @@ def segment(
         Iterable[str],
         Option("copy this DICOM attribute into the table", "KEYWORD", "--dicom-tag", repeated=True),
     ] = (),
+    dicom_person: Annotated[bool, Option("take `person` from DICOM's patient id")] = False,
+    stages: "Sequence[Stage]" = (),
     dry_run: Annotated[
         bool, Option("estimate time, memory and disk from a sample; write nothing")
     ] = False,
     retry_failed: RetryFailed = False,
+    replace: Replace = False,
     batch_size: Annotated[
         Positive, Option("images in a task and a shard of a new store", "N")
     ] = BATCH_SIZE,
@@ -67,37 +77,42 @@ def segment(
     scheduler: Scheduler = None,
     cluster: Cluster = None,
     progress: Progress = True,
-) -> "Status | Estimate":
+) -> "RunStatus | Estimate":
     """Find the vessels in photographs, into a store with a row for each. Call again to resume.
 
     The work goes to `cluster` (a batch scheduler's name, or its settings) or `scheduler` if given,
     else to the active Dask client, else to local processes. `dry_run` returns an `Estimate`.
+    `stages` are your own, which follow the built-in ones.
     """
-    import msgspec
-
-    from retina_dask.methods.model_file import load_model
     from retina_dask.parallel.clusters import remote_cluster
-    from retina_dask.runs.archive import RunOptions, describe_store, run_archive
-    from retina_dask.runs.estimate import estimate
-    from retina_dask.stages.recipes import Segmentation
-    from retina_dask.store.reader import ModelInfo, StoreSettings
+    from retina_dask.runs.archive import run_archive
+    from retina_dask.runs.settings import describe_store, model_for
+    from retina_dask.runs.working import RunOptions
+    from retina_dask.store.info import StoreSettings
 
-    loaded = load_model() if model is None else load_model(model)
+    loaded = model_for(output, model)
     tags = tuple(sorted({dicom_tags} if isinstance(dicom_tags, str) else set(dicom_tags)))
     if tags:
         from pydicom.datadict import tag_for_keyword
 
         if unknown := [tag for tag in tags if tag_for_keyword(tag) is None]:
             raise UsageError(f"{unknown[0]!r} is not a DICOM keyword; give one such as StudyDate")
-    settings = StoreSettings(loaded.diameter, exact, measures, probabilities, tags)
-    recipe = Segmentation(loaded, settings)
-    parameters = msgspec.json.decode(msgspec.json.encode(loaded.settings))
-    made_by = ModelInfo(
-        loaded.method, loaded.digest, float(loaded.threshold), parameters, loaded.trained_on
+    settings = StoreSettings(
+        loaded.diameter,
+        exact,
+        measures,
+        probabilities,
+        tags,
+        names=names,
+        dicom_person=dicom_person,
     )
-    wanted = describe_store("segment", recipe, settings, batch_size, made_by)
+    wanted = describe_store("segment", settings, batch_size, loaded)
     guard, remote = Guard(time_limit, memory_limit), remote_cluster(scheduler, cluster)
-    options = RunOptions(workers, remote, guard, retry_failed, performance_report, progress, names)
+    options = RunOptions(
+        workers, remote, guard, retry_failed, replace, performance_report, progress
+    )
     if dry_run:
-        return estimate(inputs, output, wanted, recipe, options)
-    return run_archive(inputs, output, wanted, recipe, options)
+        from retina_dask.runs.estimate import estimate
+
+        return estimate(inputs, output, wanted, loaded, options)
+    return run_archive(inputs, output, wanted, loaded, options, stages)

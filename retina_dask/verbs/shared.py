@@ -45,6 +45,9 @@ Diameter: TypeAlias = Annotated[
     Positive | None, Option("the FOV's size on the grid (the default model's)", "PX")
 ]
 RetryFailed: TypeAlias = Annotated[bool, Option("try failed images again")]
+Replace: TypeAlias = Annotated[
+    bool, Option("let a file take the row of another photograph that has its id")
+]
 Overwrite: TypeAlias = Annotated[
     bool, Option("replace files that this store did not write, or that have been edited")
 ]

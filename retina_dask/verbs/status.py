@@ -12,6 +12,6 @@ if TYPE_CHECKING:
 @verb("count a store's images", json=True, step=False)
 def status(store: InputStore) -> "Status":
     """Count a store's images. It can be asked while a run is writing."""
-    from retina_dask.store import status as counting
+    from retina_dask.store.status import status_of
 
-    return counting.status(store)
+    return status_of(store)

@@ -15,8 +15,10 @@ from retina_dask.decoding.photographs import load_mask
 from retina_dask.evaluation.summary import Evaluation
 from retina_dask.parallel.workers import map_in_order
 from retina_dask.runs.evaluate import Pair, pair_up, score_pairs
+from retina_dask.store.columns import OK
+from retina_dask.store.maps import Maps
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import OK, placement_of
+from retina_dask.store.records import Record
 from retina_dask.views.gallery import rows_at
 from retina_dask.views.pictures import data_url, embedded, error_map, stored_masks
 from retina_dask.views.roc import plot_roc
@@ -48,14 +50,14 @@ def assess_accuracy(
     trained_on = set(store.info.model.trained_on if store.info.model else ())
     if labels is None:
         seen = {
-            number: row["checksum"] in trained_on
-            for number, row in enumerate(store.table.rows(["checksum", "label_path"]))
-            if row["label_path"] and row["status"] == OK
+            row.number: row.checksum in trained_on
+            for row in store.table.records(["label_path"])
+            if "label_path" in row.values
         }
         sample = list(map(_with_own_label, rows_at(store, _sample(seen))))
     else:
-        pairs = [one for one in pair_up(store, os.fspath(labels))[0] if one.result["status"] == OK]
-        seen = {number: one.result["checksum"] in trained_on for number, one in enumerate(pairs)}
+        pairs = [one for one in pair_up(store, os.fspath(labels))[0] if one.result.status == OK]
+        seen = {number: one.result.checksum in trained_on for number, one in enumerate(pairs)}
         sample = [pairs[number] for number in _sample(seen)]
     if not sample and labels is None:
         return None
@@ -77,7 +79,7 @@ def assess_accuracy(
     ranked = sorted(scores["per_image"], key=lambda image: image["dice"] or 0)
     ranks = {len(ranked) - 1: "Highest Dice", 0: "Lowest Dice"} if len(ranked) > 1 else {}
     ranks.setdefault(len(ranked) // 2, "Median Dice" if ranks else "Error map")
-    by_id = {one.result["id"]: one for one in sample}
+    by_id = {one.result.id: one for one in sample}
     shown = [by_id[ranked[rank]["id"]] for rank in sorted(ranks)]
     pictures = map_in_order(partial(_draw_errors, store), shown, "report", workers=workers)
     error_maps = [
@@ -93,15 +95,18 @@ def _sample(seen: dict[int, bool]) -> list[int]:
     return sorted(np.random.default_rng(0).permutation(pool)[:MOST_SCORED].tolist())
 
 
-def _with_own_label(row: dict[str, Any]) -> Pair:
-    return Pair(row, {"label": row["label_path"], "fov": row["fov_path"], "second_label": None})
+def _with_own_label(row: Record) -> Pair:
+    return Pair(
+        row, {n: row.values.get(n) for n in ("label_path", "fov_path", "second_label_path")}
+    )
 
 
 def _draw_errors(store: Store, one: Pair) -> str:
     row = one.result
-    label = load_mask(one.files["label_path"], (row["height"], row["width"]), row["path"])
+    placement = Maps(store, row).placement
+    label = load_mask(one.files["label_path"], (placement.height, placement.width), row.path)
     mask, fov = stored_masks(store, row)
-    on_grid = placement_of(row, store.info.side).region_to_grid(label)
+    on_grid = placement.region_to_grid(label)
     return embedded(error_map(mask, on_grid, fov), "png")
 
 

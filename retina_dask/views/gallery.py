@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from retina_dask.basics.arrays import Array, Mask
 from retina_dask.basics.errors import DamageError, ImageError
 from retina_dask.imaging.overlay import overlay
 from retina_dask.parallel.workers import map_in_order
+from retina_dask.store.columns import COLUMNS
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import COLUMNS, MAP_COLUMNS
+from retina_dask.store.records import Record
 from retina_dask.views.pictures import embedded, error_map, photograph_on_grid, stored_masks
 from retina_dask.views.wording import figure, title
 
@@ -86,12 +87,9 @@ def draw_tiles(store: Store, choice: Choice, workers: int | None) -> dict[int, T
     return dict(zip(numbers, tiles, strict=True))
 
 
-def rows_at(store: Store, numbers: Sequence[int]) -> list[dict[str, Any]]:
+def rows_at(store: Store, numbers: Sequence[int]) -> list[Record]:
     """The declared columns of a few rows, reading only the blocks that hold them."""
-    names = [*(column.name for column in COLUMNS), *MAP_COLUMNS]
-    block = lru_cache(1)(partial(store.table.block, columns=names))
-    places = (divmod(number, store.info.block_rows) for number in numbers)
-    return [block(number).slice(offset, 1).to_pylist()[0] for number, offset in places]
+    return store.table.records_at(numbers, [column.name for column in COLUMNS])
 
 
 def _robust_scores(values: Array) -> Array:
@@ -105,15 +103,16 @@ def _robust_scores(values: Array) -> Array:
     return scores
 
 
-def _draw(store: Store, row: Mapping[str, Any]) -> Tile:
+def _draw(store: Store, record: Record) -> Tile:
+    row = {c.name: record.values.get(c.name) for c in COLUMNS} | {"id": record.id}
     try:
-        mask, fov = stored_masks(store, row)
+        mask, fov = stored_masks(store, record)
     except DamageError:
         return Tile(row, {}, "its stored map is damaged; run retina-dask verify")
     fault = ""
     if store.info.kind == "segment":
         try:
-            rgb = photograph_on_grid(store, row, fov)
+            rgb = photograph_on_grid(store, record, fov)
             return Tile(row, {"Photograph": embedded(rgb), "Overlay": embedded(overlay(rgb, mask))})
         except ImageError as error:
             fault = str(error)

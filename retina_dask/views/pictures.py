@@ -2,8 +2,6 @@
 
 import base64
 import io
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -12,8 +10,9 @@ from retina_dask.basics.arrays import Bytes, Mask
 from retina_dask.basics.errors import ImageError, UsageError
 from retina_dask.decoding.photographs import decode_photograph, read_bytes
 from retina_dask.decoding.sources import checksum
+from retina_dask.store.maps import Maps
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import FOV, MASK, placement_of
+from retina_dask.store.records import Record
 
 # Right, missed and invented vessel, told apart without colour vision too.
 ERROR_COLOURS = {"Both": (255, 255, 255), "Label only": (255, 140, 0), "Result only": (0, 150, 255)}
@@ -21,20 +20,21 @@ _FIELD_GREY = 38
 _LARGEST_SIDE = 640
 
 
-def stored_masks(store: Store, row: Mapping[str, Any]) -> tuple[Mask, Mask]:
+def stored_masks(store: Store, row: Record) -> tuple[Mask, Mask]:
     """An `ok` image's vessels and field of view."""
-    return store.read_map(MASK.name, row) == 1, store.read_map(FOV.name, row) == 1
+    maps = Maps(store, row)
+    return maps.vessels.mask, maps.fov
 
 
-def photograph_on_grid(store: Store, row: Mapping[str, Any], fov: Mask) -> Bytes:
+def photograph_on_grid(store: Store, row: Record, fov: Mask) -> Bytes:
     """The photograph of an `ok` row, black outside its field, where cameras print names."""
     try:
-        data = read_bytes(row["path"])
+        data = read_bytes(row.path)
     except (OSError, UsageError) as error:
         raise ImageError("the photograph cannot be read where it was") from error
-    if checksum(data) != row["checksum"]:
+    if checksum(data) != row.checksum:
         raise ImageError("the photograph has changed since it was segmented")
-    rgb = placement_of(row, store.info.side).to_grid(decode_photograph(data).rgb)
+    rgb = Maps(store, row).placement.to_grid(decode_photograph(data).rgb)
     return rgb * fov[..., None]
 
 

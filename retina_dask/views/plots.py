@@ -15,9 +15,8 @@ from retina_dask.basics.files import Location
 from retina_dask.features.scale_space import PLANES
 from retina_dask.imaging.overlay import overlay
 from retina_dask.imaging.pixels import as_rgb
+from retina_dask.store.columns import OK
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import OK
-from retina_dask.views.gallery import rows_at
 from retina_dask.views.pictures import photograph_on_grid, stored_masks
 
 if TYPE_CHECKING:
@@ -40,8 +39,11 @@ def plot_overlay(
 def plot_result(store: Location | Store, image: str, ax: Axes | None = None) -> Axes:
     """Draw the overlay of the image with this id in a store, on the working grid."""
     store = Store.open(store, "segment")
-    number = pc.index(store.table.read(["id"])["id"], image).as_py()
-    if number < 0 or (row := rows_at(store, [number])[0])["status"] != OK:
+    rows = store.table.read(["id", "row_number"])
+    found = store.table.records_at(
+        rows["row_number"].filter(pc.equal(rows["id"], image)).to_pylist()
+    )
+    if not found or (row := found[0]).status != OK:
         raise UsageError(f"the store has no finished image {image!r}; give the id of an ok row")
     mask, fov = stored_masks(store, row)
     ax = plot_overlay(photograph_on_grid(store, row, fov), mask, ax)

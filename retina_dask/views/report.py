@@ -15,8 +15,8 @@ from retina_dask.cohort.table_export import table_dictionary
 from retina_dask.imaging.columns import QUALITY_COLUMNS, QUALITY_FLAGS
 from retina_dask.measures.columns import MEASURE_COLUMNS
 from retina_dask.parallel.workers import worker_count
+from retina_dask.store.columns import GEOMETRY_COLUMNS, OK
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import GEOMETRY_COLUMNS, OK
 from retina_dask.views import gallery, tally, wording
 from retina_dask.views.accuracy import assess_accuracy
 from retina_dask.views.distributions import distribution

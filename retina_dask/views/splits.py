@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import UsageError
-from retina_dask.cohort.table_export import as_text
+from retina_dask.store.columns import COLUMNS
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import COLUMNS
+from retina_dask.store.tables import as_text
 from retina_dask.views.wording import short_name
 
 # These bound the report's size whatever the manifest holds.

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retina_dask.basics.arrays import Array, Mask
+from retina_dask.store.columns import FAILED, OK, PENDING, cause_of
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import FAILED, OK, PENDING, cause_of
 from retina_dask.views.splits import Split
 from retina_dask.views.wording import short_name, without_folders
 
@@ -68,7 +68,8 @@ def failure_causes(store: Store) -> list[Cause]:
     """The commonest causes first. Their counts add up to the number of failures."""
     counts: Counter[str] = Counter()
     examples: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for row in store.table.rows(["id", "reason", *_PATHS], FAILED):
+    for record in store.table.records(["reason", *_PATHS], FAILED):
+        row = {**record.values, "id": record.id}
         cause = cause_of(row["reason"])
         counts[cause] += 1
         if counts[cause] <= MOST_EXAMPLES:

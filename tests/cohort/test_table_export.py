@@ -10,8 +10,8 @@ import pytest
 from retina_dask.basics.errors import UsageError
 from retina_dask.cohort.table_export import dictionary, write_blocks
 from retina_dask.measures.columns import SEGMENT_COLUMNS
+from retina_dask.store.columns import COLUMNS
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import COLUMNS
 from retina_dask.verbs.export import export
 from retina_dask.verbs.measure import measure
 from tests.views.archive import draw_archive, segmented, write_manifest

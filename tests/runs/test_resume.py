@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import retina_dask as rd
-from retina_dask.stages.recipes import Segmentation
+from retina_dask.runs.batches import BatchTask
 from retina_dask.store import writer as store_writer
 from tests.running import archive, column, contents
 
@@ -24,14 +24,14 @@ def store(tmp_path):
 @pytest.fixture
 def run(small_model, photos, store, monkeypatch):
     """Segment into `store`, and return the names of the files that were worked on."""
-    worked, work = [], Segmentation.__call__
+    worked, work = [], BatchTask.__call__
 
-    def spy(self, source, call):
-        worked.append(os.path.basename(source.path))
-        return work(self, source, call)
+    def spy(self, batch):
+        worked.extend(os.path.basename(record.path) for record in batch.records)
+        return work(self, batch)
 
-    monkeypatch.setattr(Segmentation, "__call__", spy)
-    monkeypatch.setattr("retina_dask.runs.archive.blocks_of", lambda batch: 2 * batch)
+    monkeypatch.setattr(BatchTask, "__call__", spy)
+    monkeypatch.setattr("retina_dask.runs.settings._BLOCK_ROWS", 4)
 
     def run(inputs=photos, output=store, **options):
         worked.clear()

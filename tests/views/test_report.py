@@ -9,8 +9,8 @@ from benchmarks.measurements import enlarged
 from retina_dask.basics.errors import UsageError
 from retina_dask.decoding.sources import file_checksum
 from retina_dask.methods.model_file import load_model
+from retina_dask.store.columns import COLUMNS
 from retina_dask.store.reader import Store
-from retina_dask.store.schema import COLUMNS
 from retina_dask.verbs.measure import measure
 from retina_dask.verbs.report import report
 from retina_dask.views.wording import figure

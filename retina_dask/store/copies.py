@@ -1,0 +1,51 @@
+"""Files that nothing could make again are sealed with a checksum, and kept twice."""
+
+import xxhash
+
+from retina_dask.basics.errors import DamageError
+from retina_dask.basics.files import read_if_there, remove_file, write_whole
+
+SPARE = ".spare"
+_MARK, _BLANK = b"retina-dask-xxh3:", b"0" * 16
+# Content must hold this, once, where its format allows text.
+SEAL = _MARK + _BLANK
+
+
+def write_both(url: str, data: bytes) -> None:
+    """The spare goes first, so that it is never the older of the two."""
+    sealed = _sealed(data)
+    write_whole(url + SPARE, sealed)
+    write_whole(url, sealed)
+
+
+def read_either(url: str) -> bytes | None:
+    """A sound copy, or None if neither exists."""
+    found = False
+    for copy in (url, url + SPARE):
+        if (data := read_if_there(copy)) is not None:
+            found = True
+            if _is_sound(data):
+                return data
+    if found:
+        raise DamageError(url)
+    return None
+
+
+def remove_both(url: str) -> None:
+    remove_file(url + SPARE)
+    remove_file(url)
+
+
+def unsound_copies(url: str) -> list[str]:
+    """Which of the two are missing or do not match their seal."""
+    return [copy for copy in (url, url + SPARE) if not _is_sound(read_if_there(copy) or b"")]
+
+
+def _is_sound(data: bytes) -> bool:
+    return _MARK in data and _sealed(data) == data
+
+
+def _sealed(data: bytes) -> bytes:
+    head, _, tail = data.rpartition(_MARK)
+    head, tail = head + _MARK, tail[len(_BLANK) :]
+    return head + xxhash.xxh3_64_hexdigest(head + _BLANK + tail).encode() + tail

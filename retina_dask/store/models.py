@@ -1,0 +1,27 @@
+"""A store keeps the models that made it, so that a rerun need not be told."""
+
+from contextlib import suppress
+
+from retina_dask.basics.errors import UsageError
+from retina_dask.basics.files import write_whole
+from retina_dask.methods.model import Model
+from retina_dask.methods.model_file import load_model, model_bytes
+from retina_dask.store.root import TABLE_GROUP
+
+
+def recall(url: str, method: str, digest: str) -> Model | None:
+    """The model with this digest: the bundled one of its method, or else the store's copy."""
+    for place in (method, _copy_url(url, digest)):
+        with suppress(UsageError):
+            if (model := load_model(place)).digest == digest:
+                return model
+    return None
+
+
+def remember(url: str, model: Model) -> None:
+    if recall(url, model.method, model.digest) is None:
+        write_whole(_copy_url(url, model.digest), model_bytes(model))
+
+
+def _copy_url(url: str, digest: str) -> str:
+    return f"{url}/{TABLE_GROUP}/models/{digest}.npz"
