@@ -8,15 +8,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from retina_dask.stages.preparation import prepare
 
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, run, scratch
 from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.basics.heap import keep_heap
 from retina_dask.decoding.photographs import decode_mask, decode_photograph, read_bytes
 from retina_dask.decoding.sources import Source
-from retina_dask.imaging.fov import find_field
-from retina_dask.imaging.grid import Field, place, to_grid
+from retina_dask.imaging.fov import Field, find_field
+from retina_dask.imaging.grid import on_grid
 from retina_dask.imaging.quality import assess
 from retina_dask.inputs.listing import list_inputs
 from retina_dask.methods.model_file import load_model
@@ -78,7 +77,8 @@ def _step_times() -> list[list[str]]:
 
 
 def _time_steps(rgb: Bytes, field: Field) -> tuple[float, float]:
-    image = to_grid(rgb, field, place(field, _DIAMETER))
+    image, _, placement = on_grid(rgb, _DIAMETER, field)
+    field = field.on_grid(placement, image.fov)
     return cpu_seconds(lambda: find_field(rgb)), cpu_seconds(lambda: assess(image, field))
 
 

@@ -4,7 +4,7 @@ import errno
 import zlib
 from zipfile import BadZipFile
 
-from retina_dask.basics.errors import ImageError, Unavailable
+from retina_dask.basics.errors import ImageError, Unavailable, passing_trouble
 from retina_dask.basics.urls import is_url
 
 _LASTING = {errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG}
@@ -22,9 +22,7 @@ def read_failure(url: str, error: Exception) -> ImageError | Unavailable:
     denied = isinstance(error, PermissionError) and not is_url(url)
     if denied or getattr(error, "errno", None) in _LASTING:
         return ImageError(f"file cannot be read: {url}, {detail}")
-    if isinstance(error, MemoryError):
-        return Unavailable(f"out of memory: reading {url}; allow more")
-    return Unavailable(f"file out of reach: {url}, {detail}")
+    return passing_trouble(error) or Unavailable(f"file out of reach: {url}, {detail}")
 
 
 def _server_failed(cause: BaseException) -> bool:

@@ -4,7 +4,6 @@ import gzip
 import io
 import logging
 import os
-import re
 import stat
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +14,7 @@ from typing import IO, TypeVar, cast
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.basics.columns import Row
-from retina_dask.basics.errors import ImageError, Unavailable
+from retina_dask.basics.errors import ImageError, passing_trouble
 from retina_dask.basics.urls import filesystem, is_url, local_path
 from retina_dask.decoding.columns import PHOTOGRAPH_COLUMNS
 from retina_dask.decoding.formats import (
@@ -39,8 +38,6 @@ for _library in ("imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 _OWN_MODULES = {"DICOM", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF"}
-# How libraries written in C say it.
-_NO_MEMORY = re.compile(r"(insufficient|out of|not enough) memory|failed to allocate", re.I)
 # A larger file has its header checked before the rest is read.
 _SMALL_FILE_BYTES = 32_000_000
 # The most that a pixel takes in any uncompressed format.
@@ -160,11 +157,9 @@ def _decoding(file_format: str) -> Iterator[None]:
     except ImageError:
         raise
     except Exception as error:
+        if trouble := passing_trouble(error):
+            raise trouble from error
         detail = " ".join(str(error).split())[:200] or type(error).__name__
-        if isinstance(error, ImportError):
-            raise Unavailable(f"a decoder is missing: {detail}; install it") from error
-        if isinstance(error, MemoryError) or _NO_MEMORY.search(detail):
-            raise Unavailable(f"out of memory: decoding {file_format}; allow more") from error
         raise ImageError(f"damaged or truncated file: {file_format}, {detail}") from error
 
 

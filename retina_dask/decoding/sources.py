@@ -16,6 +16,7 @@ from retina_dask.decoding.photographs import (
     decode_photograph,
     decode_vessels,
     load_mask,
+    load_vessels,
     read_bytes,
 )
 from retina_dask.imaging.artery_vein import Vessels
@@ -50,10 +51,11 @@ def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] 
     data = _patiently(read_bytes, source.path)
     photograph = _binned(decode_photograph(data, long_side, dicom_tags), long_side)
     shape = (photograph.height, photograph.width)
-    fov, label = (
-        _reduce(_patiently(load_mask, url, shape, source.path), photograph) if url else None
-        for url in (source.fov, source.label)
-    )
+    fov = label = None
+    if source.fov:
+        fov = _reduce(_patiently(load_mask, source.fov, shape, source.path), photograph)
+    if source.label:
+        label = _reduce(_patiently(load_vessels, source.label, shape, source.path).mask, photograph)
     return Decoded(photograph, checksum(data), fov, label)
 
 

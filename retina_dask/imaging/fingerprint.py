@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.imaging.fov import Field
 
 FINGERPRINT_BYTES = 64
 _SIGN_BYTES = 40
@@ -37,15 +38,19 @@ _BANDS = [
 _NEIGHBOURS = 8
 
 
-def fingerprint(rgb: Bytes, fov: Mask, centre: tuple[float, float], diameter: float) -> bytes:
-    """Of a photograph on the grid, whose field has this `centre` (y, x) and `diameter` there."""
-    small = cv2.resize(rgb, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-    inside = cv2.resize(fov.view(np.uint8) * np.uint8(255), None, fx=0.25, fy=0.25)
-    # The grid's own place is rounded and its scale has some play, so go by the circle.
-    step = diameter / 4 / _SIDE
-    top, left = ((value + 0.5) / 4 - 0.5 - step * (_SIDE - 1) / 2 for value in centre)
+def fingerprint(rgb: Bytes, field: Field) -> bytes:
+    """Of a photograph and its field, both on the grid."""
     # JPEG keeps this mix of the colours best.
-    planes = [cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.erode(inside, np.ones((7, 7), np.uint8))]
+    small: Array = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    for _ in range(2):
+        small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    inside = cv2.erode(field.mask[2::4, 2::4] * np.uint8(255), np.ones((7, 7), np.uint8))
+    # The grid's own place is rounded and its scale has some play, so go by the circle.
+    step = field.diameter / 4 / _SIDE
+    top, left = (
+        (middle + 0.5) / 4 - 0.5 - step * (_SIDE - 1) / 2
+        for middle in (field.centre_y, field.centre_x)
+    )
     grey, weight = (
         cv2.warpAffine(
             cv2.GaussianBlur(plane.astype(np.float32), (5, 5), step / 2),
@@ -54,7 +59,7 @@ def fingerprint(rgb: Bytes, fov: Mask, centre: tuple[float, float], diameter: fl
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        for plane in planes
+        for plane in (small, inside)
     )
     weight = weight * _WINDOW
     log = np.log(grey + 16)

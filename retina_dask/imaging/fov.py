@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.columns import Row
 from retina_dask.basics.errors import ImageError
 from retina_dask.imaging.circle import (
     Circle,
@@ -28,6 +29,7 @@ from retina_dask.imaging.outline import (
     pixels_at,
 )
 from retina_dask.imaging.pixels import largest_channel
+from retina_dask.imaging.placement import Placement
 
 # No vessel can be made out in a field of fewer pixels across.
 MIN_DIAMETER = 32
@@ -47,6 +49,7 @@ class Field:
     """The field of view (FOV) in the pixels of one array: its visible part and its fitted circle.
 
     Pixel centres are whole numbers. `fit` runs from 0 (no circle seen) to 1 (a clean one).
+    `aspect` is an oval's width over its height, and `count` how many fields the picture shows.
     """
 
     mask: Mask
@@ -54,15 +57,48 @@ class Field:
     centre_x: float
     diameter: float
     fit: float = 1.0
+    aspect: float = 1.0
+    count: int = 1
+
+    def row(self) -> Row:
+        """The values of `FIELD_COLUMNS`."""
+        return {"fov_fit": float(self.fit), "fov_aspect": self.aspect, "fov_count": self.count}
+
+    def on_grid(self, placement: Placement, mask: Mask) -> "Field":
+        """The same field in the grid's pixels, where it is `mask`."""
+        y, x = placement.point_to_grid(self.centre_y, self.centre_x)
+        diameter = placement.length_to_grid(self.diameter)
+        return replace(self, mask=mask, centre_y=y, centre_x=x, diameter=diameter)
 
 
 def find_field(rgb: Bytes) -> Field:
     """The field of an (height, width, 3) photograph; the whole frame if no rim is seen."""
     _check_frame(rgb.shape[:2])
+    if (textured := _textured_part(rgb)) is not None:
+        return field_from_mask(textured)
     outline, scale = find_outline(rgb)
     if outline and outline.aspect != 1:
         return _oval_field(rgb, outline.aspect)
     return _round_field(rgb, outline, scale)
+
+
+def _textured_part(rgb: Bytes) -> Mask | None:
+    """The field of a photograph less its local mean, which is as grey as its surround."""
+    corners = rgb[[2, 2, -3, -3], [2, -3, 2, -3]]
+    grey = float(corners[0, 0])
+    if not 96 < grey < 160 or np.ptp(corners) > 4:
+        return None
+    step = max(1, min(rgb.shape[:2]) // 200)
+    apart = largest_channel(cv2.absdiff(rgb[::step, ::step].copy(), np.full(4, grey)))
+    square = np.ones((5, 5), np.uint8)
+    closed = cv2.morphologyEx((apart > 3).view(np.uint8), cv2.MORPH_CLOSE, square)
+    solid = cv2.morphologyEx(closed, cv2.MORPH_OPEN, square)
+    if solid.mean() < 0.15 or np.ptp([grey, *cv2.mean(rgb[::step, ::step], solid)[:3]]) > 12:
+        return None
+    contours, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.convexHull(max(contours, key=cv2.contourArea)) * step
+    mask = cv2.fillConvexPoly(np.zeros(rgb.shape[:2], np.uint8), hull, (1,))
+    return np.asarray(mask).view(np.bool_)
 
 
 def _oval_field(rgb: Bytes, aspect: float) -> Field:
@@ -76,7 +112,9 @@ def _oval_field(rgb: Bytes, aspect: float) -> Field:
     mask = cv2.resize(field.mask.view(np.uint8), rgb.shape[1::-1]).view(np.bool_)
     y, x = (field.centre_y + 0.5) / fy - 0.5, (field.centre_x + 0.5) / fx - 0.5
     roundness = fx * fy
-    return Field(mask, y, x, field.diameter / roundness, field.fit * roundness**3)
+    return Field(
+        mask, y, x, field.diameter / roundness, field.fit * roundness**3, aspect, field.count
+    )
 
 
 def _round_field(rgb: Bytes, outline: Outline | None, scale: float) -> Field:
@@ -105,7 +143,9 @@ def _round_field(rgb: Bytes, outline: Outline | None, scale: float) -> Field:
     mask = _fill(
         rim, circle, -margin / 2 if _is_pale(rgb, centre, radii, scale) else margin, (height, width)
     )
-    return Field(mask, circle.centre.imag, circle.centre.real, 2 * circle.radius, fit)
+    return Field(
+        mask, circle.centre.imag, circle.centre.real, 2 * circle.radius, fit, 1.0, outline.count
+    )
 
 
 def field_from_mask(mask: Mask) -> Field:

@@ -6,7 +6,7 @@ sharp parts of an outline lie on is kept. Soft parts are shadows, and say nothin
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -35,7 +35,7 @@ class Outline:
 
     `support` counts the outline's pixels that bear the reading out, and `explained` is their
     share of all that could: 0 for a shape that is not round. An oval has an `aspect` (width over
-    height) other than 1.
+    height) other than 1. `count` is the number of fields in the picture, this one included.
     """
 
     contour: Array
@@ -44,6 +44,7 @@ class Outline:
     support: float
     explained: float = 0.0
     aspect: float = 1.0
+    count: int = 1
 
 
 def find_outline(rgb: Bytes) -> tuple[Outline | None, float]:
@@ -51,6 +52,11 @@ def find_outline(rgb: Bytes) -> tuple[Outline | None, float]:
     thumbnail, scale = _thumbnail(rgb)
     if all(np.ptp(channel) < _NOISE for channel in cv2.split(thumbnail)):
         raise ImageError("no field of view: the image is blank")
+    best = _best_outline(thumbnail)
+    return best and replace(best, count=_count_fields(thumbnail, best)), scale
+
+
+def _best_outline(thumbnail: Bytes) -> Outline | None:
     best = None
     for plane in _differences_from_surround(thumbnail):
         sharp = _sharp_edges(plane)
@@ -62,12 +68,29 @@ def find_outline(rgb: Bytes) -> tuple[Outline | None, float]:
                 best = outline
                 # A long, clean rim: most photographs end here, at their first outline.
                 if best.explained > 0.9 and best.support > 2 * best.circle.radius:
-                    return best, scale
+                    return best
     if best is None or (best.explained < 0.4 and cv2.contourArea(best.contour) > 0.85 * plane.size):
         lens = _lens(largest_channel(thumbnail))
         if lens and (best is None or lens.support > best.support):
             best = lens
-    return best, scale
+    return best
+
+
+def _count_fields(thumbnail: Bytes, outline: Outline) -> int:
+    """How many times the outline's area is filled with its own kind of colour."""
+    hull = cv2.convexHull(outline.contour)
+    area = cv2.contourArea(hull)
+    if outline.aspect != 1 or area > 0.55 * outline.sharp.size:
+        return 1
+    inside = cv2.fillConvexPoly(np.zeros_like(outline.sharp, np.uint8), hull, (1,))
+    colour = np.array(cv2.mean(thumbnail, inside)[:3])
+    # White is a page or a label, and the corners' colour is the surround.
+    alike = cv2.inRange(thumbnail, 0.4 * colour, np.minimum(2 * colour + 10, (255, 255, 240)))
+    corner = thumbnail[2, 2].astype(float)
+    alike &= ~cv2.inRange(thumbnail, corner - 12, corner + 12)
+    centre, radius = outline.circle
+    cv2.circle(alike, (round(centre.real), round(centre.imag)), round(1.05 * radius), (0,), -1)
+    return 1 + int(cv2.countNonZero(alike) / max(area, 1) + 0.6)
 
 
 def in_frame(points: Array, shape: tuple[int, ...], margin: float) -> Mask:

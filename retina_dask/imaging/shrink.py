@@ -1,6 +1,7 @@
 """Shrinking a square of a photograph by averaging areas, without first copying the square."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,6 +30,7 @@ def shrink(
     return out.reshape(side, side, *colours)
 
 
+@lru_cache(maxsize=16)
 def _overlaps(
     start: int, size: int, side: int, length: int, repeat_border: bool
 ) -> tuple[Array, Floats]:

@@ -156,7 +156,9 @@ class Original:
         row, rgb = cube.row, cube.placement.to_photograph(cube.array(RGB.name))
         photograph = Photograph(rgb, row["height"], row["width"], 1, (0, 0), {})
         circle = (row[f"fov_{name}"] for name in ("centre_y", "centre_x", "diameter", "fit"))
-        field = Field(cube.fov_on_photograph, *circle)
+        field = Field(
+            cube.fov_on_photograph, *circle, row.get("fov_aspect", 1.0), row.get("fov_count", 1)
+        )
         label = cube.array("label").astype(np.uint8) if cube.has("label") else None
         marked = None if label is None else cube.placement.to_photograph(label) >= 128
         self.checksums.add(row["checksum"])
@@ -178,7 +180,7 @@ def located(field: Field, diameter: int, photograph: Photograph | None = None) -
         "grid_top": whole.top,
         "grid_left": whole.left,
         "grid_size": whole.size,
-        "fov_fit": float(field.fit),
+        **field.row(),
     }
     return Location(geometry, placement.region_to_grid(field.mask))
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from retina_dask.basics.columns import Column
 from retina_dask.decoding.columns import PHOTOGRAPH_COLUMNS
-from retina_dask.imaging.columns import GRADE_COLUMNS, QUALITY_COLUMNS
+from retina_dask.imaging.columns import FIELD_COLUMNS, GRADE_COLUMNS, QUALITY_COLUMNS
 from retina_dask.inputs.columns import LISTED
 from retina_dask.measures.columns import MEASURE_COLUMNS
 
@@ -43,11 +43,7 @@ GEOMETRY_COLUMNS = (
     Column("grid_top", "int64", "First row of the square that the working grid shows", "px"),
     Column("grid_left", "int64", "First column of that square", "px"),
     Column("grid_size", "int64", "Side of that square", "px"),
-    Column(
-        "fov_fit",
-        "float64",
-        "Share of the field's rim that lies on the fitted circle; 0 if no rim is seen",
-    ),
+    *FIELD_COLUMNS,
 )
 CHECKSUM = Column("checksum", "string", "SHA-256 of the file")
 UNFAMILIARITY = Column(

@@ -24,7 +24,7 @@ from retina_dask.views.pictures import ERROR_COLOURS
 from retina_dask.views.splits import choose_splits
 
 _QUALITY = (
-    *(column for column in QUALITY_COLUMNS if column.dtype != "string"),
+    *(column for column in QUALITY_COLUMNS if not column.internal),
     *(column for column in GEOMETRY_COLUMNS if column.name == "fov_diameter"),
 )
 

@@ -15,9 +15,7 @@ REAL = cv2.resize(skimage.data.retina(), (556, 556), interpolation=cv2.INTER_ARE
 
 def print_of(rgb):
     image, field, placement = on_grid(np.ascontiguousarray(rgb), 540)
-    centre = placement.point_to_grid(field.centre_y, field.centre_x)
-    found = fingerprint(image.rgb, image.fov, centre, placement.length_to_grid(field.diameter))
-    return np.frombuffer(found, np.uint8)
+    return np.frombuffer(fingerprint(image.rgb, field.on_grid(placement, image.fov)), np.uint8)
 
 
 def resaved(rgb, quality):

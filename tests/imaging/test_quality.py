@@ -2,11 +2,13 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
+import skimage.measure
 
 from retina_dask.decoding.photographs import decode_photograph, read_bytes
-from retina_dask.imaging.columns import QUALITY_COLUMNS, QUALITY_FLAGS
-from retina_dask.imaging.fov import field_from_mask, find_field
-from retina_dask.imaging.grid import place, to_grid
+from retina_dask.imaging.columns import FIELD_COLUMNS, GRADE_COLUMNS, QUALITY_COLUMNS, QUALITY_FLAGS
+from retina_dask.imaging.grade import LIMITS, grade
+from retina_dask.imaging.grid import on_grid
+from retina_dask.imaging.lines import line_depths, long_lines
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.imaging.quality import assess
 from retina_dask.imaging.simulate import draw_fundus
@@ -16,10 +18,15 @@ DRAWN = draw_fundus(3, 560)[0]
 Y, X = np.mgrid[-1:1:560j, -1:1:560j][..., None]
 
 
-def quality(pixels, diameter=540):
+def quality(pixels, diameter=540, fov=None):
     rgb = as_rgb(np.rint(pixels).clip(0, 255).astype(np.uint8))
-    field = find_field(rgb)
-    return assess(to_grid(rgb, field, place(field, diameter)), field)
+    image, field, placement = on_grid(rgb, diameter, fov)
+    row = field.row() | assess(image, field.on_grid(placement, image.fov))
+    return row | grade(row | {"fov_diameter": field.diameter})
+
+
+def scores(row):
+    return {name: value for name, value in row.items() if isinstance(value, float)}
 
 
 def flags(pixels):
@@ -57,16 +64,16 @@ def test_scores_move_steadily_with_harm(rgb, harm, falling, rising, flag):
     for name in falling + rising:
         steps = np.diff([row[name] for row in rows]) * (1 if name in rising else -1)
         assert (steps > 0).all(), (name, [row[name] for row in rows])
-    assert rows[0]["quality_flags"] is None
+    assert (rows[0]["quality_grade"], rows[0]["quality_flags"]) == ("good", None)
     assert flag in rows[-1]["quality_flags"].split(";")
 
 
 @pytest.mark.parametrize("diameter", [256, 768, 1024])
 def test_scores_do_not_depend_on_the_working_diameter(diameter):
     usual, other = quality(REAL), quality(REAL, diameter)
-    assert list(other) == [column.name for column in QUALITY_COLUMNS]
-    assert other.pop("quality_flags") == usual.pop("quality_flags")
-    assert other == pytest.approx(usual, rel=0.15, abs=0.01)
+    assert set(other) == {c.name for c in (*FIELD_COLUMNS, *QUALITY_COLUMNS, *GRADE_COLUMNS)}
+    assert other["quality_flags"] == usual["quality_flags"]
+    assert scores(other) == pytest.approx(scores(usual), rel=0.15, abs=0.01)
 
 
 def test_coverage_shrinks_as_vessels_fade():
@@ -74,21 +81,93 @@ def test_coverage_shrinks_as_vessels_fade():
     assert (np.diff(coverage) < 0).all()
 
 
-def test_a_red_free_photograph_is_clean():
-    assert flags(REAL[..., 1]) == set()
+@pytest.mark.parametrize("rgb", [REAL[..., 1], REAL * [0, 1, 1]], ids=["grey", "no red"])
+def test_a_red_free_photograph_is_clean(rgb):
+    assert flags(rgb) == set()
 
 
-def test_flags_for_the_field():
-    raised = [
-        flags(REAL[130:430, 130:430]),
-        flags(REAL[190:370]),
-        flags(cv2.resize(REAL, (160, 160))),
-    ]
-    for flag, found in zip(
-        ["uncertain_fov", "partial_field", "low_resolution"], raised, strict=True
+def with_grid(colour):
+    rgb = REAL.copy()
+    for radius in (20, 58, 116):
+        cv2.circle(rgb, (280, 280), radius, colour, 2, cv2.LINE_AA)
+    return rgb
+
+
+def with_text(colour):
+    rgb = REAL.copy()
+    for line in (380, 415, 450):
+        cv2.putText(rgb, "STUDY 0412 VISIT 2", (130, line), 0, 0.8, colour, 2, cv2.LINE_AA)
+    return rgb
+
+
+@pytest.mark.parametrize(
+    "rgb, flag",
+    [
+        (REAL[130:430, 130:430], "uncertain_fov"),
+        (REAL[190:370], "partial_field"),
+        (cv2.resize(REAL, (224, 224)), "low_resolution"),
+        (cv2.resize(REAL, (256, 256)), "low_resolution"),
+        (cv2.resize(REAL, (560, 440)), "oval_field"),
+        (np.hstack([DRAWN, DRAWN[:, ::-1]]), "several_fields"),
+        (np.vstack([np.hstack([REAL, DRAWN])] * 2), "several_fields"),
+        (with_grid((0, 0, 0)), "drawn_on"),
+        (with_grid((0, 255, 0)), "drawn_on"),
+        (with_grid((255, 255, 255)), "glare"),
+        (with_text((255, 255, 255)), "glare"),
+        (with_text((255, 255, 255))[..., 1], "glare"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_one_plain_photograph_is_rejected(rgb, flag):
+    row = quality(rgb)
+    assert row["quality_grade"] == "reject"
+    assert flag in row["quality_flags"].split(";")
+
+
+def test_enhanced_photographs_are_known_and_kept():
+    equalise = cv2.createCLAHE(4).apply
+    flattened = cv2.addWeighted(REAL, 4, cv2.GaussianBlur(REAL, (0, 0), 9), -4, 128)
+    for rgb in (
+        np.dstack([equalise(plane) for plane in cv2.split(REAL)]),
+        np.where(X**2 + Y**2 < 0.8, flattened, 128),
     ):
-        assert flag in found
-        assert found <= QUALITY_FLAGS.keys()
+        row = quality(rgb)
+        assert (row["quality_grade"], row["quality_flags"]) == ("usable", "enhanced")
+
+
+@pytest.mark.parametrize(
+    "row, expected",
+    [
+        ({}, ("good", None)),
+        ({"picture_flags": "fov_estimated", "sharpness": None}, ("good", "fov_estimated")),
+        ({"picture_flags": "uneven_light", "evenness": 0.16}, ("good", None)),
+        ({"laterality": "L", "image_laterality": "R"}, ("usable", "laterality_mismatch")),
+        ({"laterality": "L", "image_laterality": None}, ("good", None)),
+        ({"pixel_spacing_um": 0.2, "fov_diameter": 735}, ("usable", "impossible_scale")),
+        ({"pixel_spacing_um": 265, "fov_diameter": 735}, ("usable", "impossible_scale")),
+        ({"pixel_spacing_um": 12, "fov_diameter": 735}, ("good", None)),
+        ({"disc_diameter_px": 400, "fov_diameter": 900}, ("reject", "narrow_field")),
+        ({"blur": 0.004, "sharpness": 0.6}, ("reject", "blurred")),
+    ],
+)
+def test_the_grade_goes_by_what_a_row_has(row, expected):
+    assert tuple(grade(row).values()) == expected
+
+
+def test_every_limit_raises_a_declared_flag():
+    assert {limit.flag for limit in LIMITS} <= QUALITY_FLAGS.keys()
+
+
+def test_lines_match_their_plain_definitions():
+    plane = cv2.GaussianBlur(np.log1p(REAL[::2, ::2, 1], dtype=np.float32), (0, 0), 1.5)
+    xx, yy, xy = (cv2.Sobel(plane, -1, *order, scale=1.5) for order in ((2, 0), (0, 2), (1, 1)))
+    low, high = np.linalg.eigvalsh(np.moveaxis([[xx, xy], [xy, yy]], (0, 1), (2, 3))).T.mT
+    expected = np.minimum(high + low, high - 3 * low), np.minimum(-low - high, 3 * high - low)
+    found = line_depths(plane)
+    np.testing.assert_allclose(*(np.array(a)[:, 1:-1, 1:-1] for a in (found, expected)), atol=1e-4)
+    parts = skimage.measure.label(found[0] > 0.03)
+    long = [p.label for p in skimage.measure.regionprops(parts) if np.hypot(*p.image.shape) >= 20]
+    np.testing.assert_array_equal(long_lines(parts > 0, 20), np.isin(parts, long))
 
 
 @pytest.mark.parametrize(
@@ -112,7 +191,7 @@ def test_other_pictures_are_never_clean(name):
     picture = cv2.resize(as_rgb(getattr(skimage.data, name)()), (560, 560))
     through_a_lens = np.maximum(picture, 25) * (X**2 + Y**2 < 0.9)
     assert flags(picture) & {"not_fundus", "uncertain_fov"}
-    assert flags(through_a_lens) & {"not_fundus", "few_vessels"}
+    assert flags(through_a_lens) & {"not_fundus", "few_vessels", "enhanced", "drawn_on"}
 
 
 def test_a_disc_without_vessels_is_never_clean():
@@ -125,23 +204,22 @@ def test_a_disc_without_vessels_is_never_clean():
 def test_a_sliver_of_a_field_still_has_finite_scores():
     mask = np.zeros((560, 560), bool)
     mask[280, 20:540] = True
-    field = field_from_mask(mask)
-    row = assess(to_grid(REAL, field, place(field, 540)), field)
-    assert "partial_field" in row.pop("quality_flags")
-    assert np.isfinite(list(row.values())).all()
+    row = quality(REAL, fov=mask)
+    assert "partial_field" in row["quality_flags"]
+    assert np.isfinite(list(scores(row).values())).all()
 
 
-def real_flags(paths):
-    return [flags(decode_photograph(read_bytes(str(path)), 800).rgb) for path in paths]
+def rejected(paths):
+    rows = (quality(decode_photograph(read_bytes(str(path)), 700).rgb, 640) for path in paths)
+    return [row["quality_grade"] == "reject" for row in rows]
 
 
-def test_ungradable_photographs_are_flagged(data):
-    patterns = ("tvhl__0237*", "tvhl__0346*", "odir__0_left*", "notfundus*")
-    found = real_flags(next((data / "wild").glob(pattern)) for pattern in patterns)
-    assert all("few_vessels" in one for one in found)
-    assert "not_fundus" in found[-1]
+def test_ungradable_photographs_are_rejected_from_the_picture_alone(data):
+    names = ("tvhl__0237", "tvhl__0346", "odir__0_left", "notfundus", "smartphone", "1255_OD_f_1")
+    paths = [path for name in names for path in data.glob(f"[wr]*/{name}*")]
+    assert rejected(paths) == [True] * 7
 
 
-@pytest.mark.parametrize("pattern", ["DRIVE/*/images/*", "HRF/images/*"])
-def test_few_good_photographs_are_flagged(data, pattern):
-    assert np.mean([bool(one) for one in real_flags(data.glob(pattern))]) <= 0.05
+@pytest.mark.parametrize("pattern", ["DRIVE/*/images/*", "CHASE_DB1/*.jpg"])
+def test_few_good_photographs_are_rejected(data, pattern):
+    assert np.mean(rejected(data.glob(pattern))) <= 0.05
