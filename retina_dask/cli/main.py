@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import retina_dask
-from retina_dask.basics.errors import BROKEN, DONE, WRONG_CALL, RetinaError
-from retina_dask.basics.heap import keep_heap
+from retina_dask.basics.errors import BROKEN, DONE, WRONG_CALL, RetinaError, passing_trouble
+from retina_dask.basics.heap import fit_address_space, keep_heap
 from retina_dask.cli.arguments import overview, parse
 from retina_dask.pipeline.steps import run, run_steps
 from retina_dask.verbs.catalogue import NAMES, verb_named
@@ -30,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if not words or words[0] not in NAMES:
             return _without_verb(words)
+        fit_address_space()
         verb = verb_named(words[0])
         return _call(verb, *parse(verb, words[1:]))
     except KeyboardInterrupt:
@@ -43,7 +44,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _fail("the disk is full; make room and run the same command again")
-        return _fail(f"{error}; mend that and run the same command again")
+        return _fail(
+            str(passing_trouble(error) or f"{error}; mend that and run the same command again")
+        )
+    except Exception as error:
+        if trouble := passing_trouble(error):
+            return _fail(str(trouble))
+        raise
     finally:
         signal.signal(signal.SIGTERM, before)
 

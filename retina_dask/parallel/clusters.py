@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from retina_dask.basics.errors import UsageError, require
+from retina_dask.basics.errors import Unavailable, UsageError, passing_trouble, require
 from retina_dask.inputs.cluster_config import Jobs
 from retina_dask.parallel.dask_settings import (
     DASHBOARD,
@@ -142,6 +142,10 @@ def _deaf_to_interrupts(make: Callable[..., T], **options: Any) -> T:
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         return make(**options)
+    except RuntimeError as error:
+        raise passing_trouble(error) or Unavailable(
+            f"no cluster: {error.__cause__ or error}; allow more memory, or use one worker"
+        ) from error
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 

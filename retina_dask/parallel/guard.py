@@ -26,7 +26,7 @@ from retina_dask.basics.errors import (
     no_memory,
     passing_trouble,
 )
-from retina_dask.basics.heap import keep_heap
+from retina_dask.basics.heap import address_space, keep_heap
 
 R = TypeVar("R")
 
@@ -205,13 +205,11 @@ def serve() -> None:
     import retina_dask.decoding.sources  # noqa: F401
 
     keep_heap()
-    room = math.inf
+    room = address_space() - psutil.Process().memory_info().vms
     if sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold the image.
-        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-            room = limit - psutil.Process().memory_info().vms
     replies = os.fdopen(os.dup(1), "wb")
     for stream in (1, 2):  # Decoders print warnings of their own.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)

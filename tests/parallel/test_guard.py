@@ -4,6 +4,7 @@ import importlib
 import os
 import resource
 import signal
+import subprocess
 import sys
 import threading
 from types import ModuleType
@@ -12,6 +13,7 @@ import pytest
 
 from retina_dask.basics.errors import ImageError, Unavailable, passing_trouble
 from retina_dask.parallel.guard import Guard, stop_children
+from tests.running import COMMAND
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -79,3 +81,14 @@ def test_an_error_is_judged_by_its_cause_and_not_by_a_files_name():
     assert passing_trouble(FileNotFoundError(2, "No such file", "out of memory.jpg")) is None
     blamed.__cause__ = MemoryError()
     assert isinstance(passing_trouble(blamed), Unavailable)
+
+
+@pytest.mark.parametrize(("kilobytes", "status"), [(600_000, 1), (1_500_000, 0)])
+def test_a_run_under_ulimit_works_or_says_why_not(
+    labelled, small_model, tmp_path, kilobytes, status
+):
+    limited = ["sh", "-c", f'ulimit -v {kilobytes}; exec "$@"', "sh", *COMMAND]
+    call = ["segment", labelled, "-o", tmp_path / "s", "--model", small_model, "--quiet"]
+    done = subprocess.run([*limited, *call], capture_output=True, text=True, timeout=200)
+    assert (done.returncode, len(done.stderr.splitlines())) == (status, status), done.stderr
+    assert "no memory" in done.stderr if status else "6 ok" in done.stdout
