@@ -38,12 +38,16 @@ class Source:
 
 @dataclass(frozen=True)
 class Decoded:
-    """A photograph with its masks, all at the size at which it was decoded."""
+    """A photograph with its masks, all at the size at which it was decoded.
+
+    `kinds` are the arteries and the veins, if the label tells them apart.
+    """
 
     photograph: Photograph
     checksum: str
     fov: Mask | None
     label: Mask | None
+    kinds: tuple[Mask, Mask] | None = None
 
 
 def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] = ()) -> Decoded:
@@ -51,12 +55,14 @@ def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] 
     data = _patiently(read_bytes, source.path)
     photograph = _binned(decode_photograph(data, long_side, dicom_tags), long_side)
     shape = (photograph.height, photograph.width)
-    fov = label = None
+    fov = label = kinds = None
     if source.fov:
         fov = _reduce(_patiently(load_mask, source.fov, shape, source.path), photograph)
     if source.label:
-        label = _reduce(_patiently(load_vessels, source.label, shape, source.path).mask, photograph)
-    return Decoded(photograph, checksum(data), fov, label)
+        drawn = _patiently(load_vessels, source.label, shape, source.path)
+        label, artery, vein = (_reduce(plane, photograph) for plane in drawn)
+        kinds = (artery, vein) if artery.any() else None
+    return Decoded(photograph, checksum(data), fov, label, kinds)
 
 
 def read_vessel_mask(source: Source) -> tuple[Vessels, Mask | None, str]:

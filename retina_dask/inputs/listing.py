@@ -91,8 +91,13 @@ def list_inputs(
 
 
 def list_labelled(dataset: Tabular, truths: Sequence[str] = ("label_path",)) -> Listing:
-    """The photographs of a DATASET that have any of the columns `truths`."""
+    """The photographs of a DATASET that have any of the columns `truths`.
+
+    A picture of arteries and veins is the vessel label too, where there is no other.
+    """
     listing = list_inputs([dataset])
+    label = pc.coalesce(listing.table["label_path"], listing.table["artery_vein_path"])
+    listing = replace(listing, table=with_columns(listing.table, label_path=label))
     labelled = reduce(pc.or_, (listing.table[name].is_valid() for name in truths))
     if not pc.any(labelled).as_py():
         name = dataset if isinstance(dataset, str | os.PathLike) else "the DataFrame"

@@ -12,11 +12,14 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.basics.errors import UsageError
-from retina_dask.imaging.grid import GridImage, on_grid
+from retina_dask.imaging.artery_vein import Vessels
+from retina_dask.imaging.grid import GridImage, Placed, on_grid
+from retina_dask.imaging.levels import first_vessel_level, to_levels
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.methods.protocol import Fitted, Method, Parameters, Prediction, Predictor
 
 METHODS = {
+    "learned": "learned.method",
     "cascade": "cascade.method",
     "salem": "salem",
     "niemeijer": "niemeijer",
@@ -44,12 +47,16 @@ def method_settings(name: str, parameters: Mapping[str, Any]) -> Parameters:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A method with its settings and what it learned from the images hashed in `trained_on`."""
+    """A method with its settings and what it learned from the images hashed in `trained_on`.
+
+    `stated` are the settings as its file gave them, if it came from one.
+    """
 
     method: str
     settings: Parameters
     fitted: Fitted
     trained_on: tuple[str, ...] = ()
+    stated: Mapping[str, Any] | None = None
     _predictors: dict[bool, Predictor] = field(default_factory=dict, init=False)
 
     @property
@@ -65,12 +72,18 @@ class Model:
     @property
     def planes(self) -> tuple[str, ...]:
         """The names of the planes that it predicts."""
-        return getattr(method_named(self.method), "PLANES", ("probability",))
+        named = getattr(method_named(self.method), "planes", None)
+        return named(self.fitted) if named else ("probability",)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The settings as plain data, without any that were added since its file was written."""
+        return _only(msgspec.to_builtins(self.settings), self.stated)
 
     @cached_property
     def digest(self) -> str:
-        """The SHA-256 of everything that decides the model's output."""
-        digest = hashlib.sha256(msgspec.json.encode([self.method, self.settings, self.threshold]))
+        """The SHA-256 of all that the model's file holds and that decides its output."""
+        digest = hashlib.sha256(msgspec.json.encode([self.method, self.parameters, self.threshold]))
         for name, array in sorted(self.fitted.arrays.items()):
             digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
             digest.update(array.tobytes())
@@ -81,13 +94,33 @@ class Model:
 
         The field of view is found unless `fov` gives it. `exact` takes the true kNN vote.
         """
+        image, found, placement = self._placed(rgb, fov)
+        return placement.to_photograph(self.predict_grid(image, exact=exact)) * found.mask
+
+    def predict_maps(
+        self, rgb: Array, fov: Mask | None = None, *, exact: bool = False
+    ) -> dict[str, Array]:
+        """As `predict`, but every map at the photograph's size, by name.
+
+        They are `probability`, the boolean `mask` and `fov` and, if the model tells them apart,
+        `artery` and `vein`, which are both true at a crossing.
+        """
+        image, found, placement = self._placed(rgb, fov)
+        planes = self.predict_planes(image, exact=exact).planes
+        probability = placement.to_photograph(planes["probability"]) * found.mask
+        mask = to_levels(probability) >= first_vessel_level(self.threshold)
+        maps = {"probability": probability, "mask": mask, "fov": found.mask}
+        if "artery" in planes:
+            artery, vein = planes["artery"], planes["vein"]
+            kinds = Vessels(artery | vein, artery, vein).on_photograph(placement, mask)
+            maps |= {"artery": kinds.artery, "vein": kinds.vein}
+        return maps
+
+    def _placed(self, rgb: Array, fov: Mask | None) -> Placed:
         rgb = as_rgb(rgb)
         if fov is not None and np.shape(fov) != rgb.shape[:2]:
             raise UsageError(f"fov is {np.shape(fov)}; give a mask of {rgb.shape[:2]} pixels")
-        marked = None if fov is None else np.asarray(fov) > 0
-        image, found, placement = on_grid(rgb, self.diameter, marked)
-        probability = self.predict_grid(image, exact=exact)
-        return placement.to_photograph(probability) * found.mask
+        return on_grid(rgb, self.diameter, None if fov is None else np.asarray(fov) > 0)
 
     def predict_grid(self, image: GridImage, *, exact: bool = False) -> Floats:
         """The vessel probabilities of an image that is already on the working grid."""
@@ -101,10 +134,19 @@ class Model:
         return self._predictors[exact](image)
 
     def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
-        return Model, (self.method, self.settings, self.fitted, self.trained_on)
+        return Model, (self.method, self.settings, self.fitted, self.trained_on, self.stated)
 
     def __repr__(self) -> str:
         return (
             f"Model({self.method}, diameter={self.diameter}, threshold={self.threshold:.3f}, "
             f"trained on {len(self.trained_on)} images)"
         )
+
+
+def _only(values: Any, stated: Any) -> Any:
+    """`values` without the keys, at any depth, that `stated` lacks."""
+    if isinstance(values, dict) and isinstance(stated, dict):
+        return {key: _only(values[key], inner) for key, inner in stated.items()}
+    if isinstance(values, list | tuple) and isinstance(stated, list) and len(values) == len(stated):
+        return list(map(_only, values, stated))
+    return values

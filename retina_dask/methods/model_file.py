@@ -17,7 +17,7 @@ from retina_dask.basics.versions import check_format
 from retina_dask.methods.model import Model, method_named
 from retina_dask.methods.protocol import Fitted
 
-DEFAULT_MODEL = "cascade"
+DEFAULT_MODEL = "learned"
 BUNDLED = Path(__file__).parent.parent / "models"
 FORMAT_VERSION = 1
 _HEADER = "retina-dask.json"
@@ -53,7 +53,7 @@ def load_model(model: Location | Model = DEFAULT_MODEL) -> Model:
     except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(f"{model} is damaged or is not a model; {remedy}") from error
     fitted = Fitted(arrays, header.features, header.threshold)
-    return Model(header.method, settings, fitted, header.trained_on)
+    return Model(header.method, settings, fitted, header.trained_on, header.parameters)
 
 
 def save_model(model: Model, output: Location) -> None:
@@ -66,7 +66,7 @@ def model_bytes(model: Model) -> bytes:
     header = _Header(
         FORMAT_VERSION,
         model.method,
-        msgspec.to_builtins(model.settings),
+        model.parameters,
         model.fitted.features,
         float(model.threshold),
         model.trained_on,

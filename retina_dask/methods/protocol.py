@@ -1,6 +1,6 @@
 """What a method is given to learn from, and what it must provide."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Protocol, TypeAlias, TypeVar
 
@@ -37,6 +37,7 @@ class Example:
     field: Field
     label: Mask
     scales: ScaleSource | None = None  # Of `rgb`, when that is a cube's grid.
+    kinds: tuple[Mask, Mask] | None = None  # Arteries and veins, if they are told apart.
 
     def on_grid(self, diameter: int) -> tuple[GridImage, Floats]:
         """The image on a working grid, and the share of each grid pixel that is vessel."""
@@ -82,6 +83,20 @@ class Corpus(Protocol):
         """Spread other work over the workers. `function`, with what it holds, is sent once."""
 
 
+class Journal:
+    """Where long training shows its progress and keeps its state. This one does neither."""
+
+    def recall(self) -> Mapping[str, Array] | None:
+        """The state that an earlier run of the same training left."""
+        return None
+
+    def steps(
+        self, done: int, total: int, state: Callable[[], Mapping[str, Array]]
+    ) -> Iterator[int]:
+        """The steps that are left. `state` may be asked for between any two."""
+        return iter(range(done, total))
+
+
 @dataclass(frozen=True)
 class Fitted:
     """All that training learns. Vessel is a probability above `threshold`."""
@@ -111,7 +126,9 @@ class Method(Protocol):
     """A module of this package that `methods.model.METHODS` names.
 
     A method that can be adapted to a few new images also has
-    `adapt(corpus, settings, fitted) -> Fitted`.
+    `adapt(corpus, settings, fitted) -> Fitted`, and may have `ADAPTING`, the settings that this
+    does not inherit. If it is `RESUMABLE`, both take a `journal` too. One that predicts more than
+    the probability has `planes(fitted)`, their names.
     """
 
     Settings: type[Parameters]

@@ -56,7 +56,8 @@ class _Member:
                 f"cannot train on {self.source.path} ({error}); mend it or leave it out"
             ) from error
         assert decoded.label is not None
-        return Example(self.index, self.origin, decoded.photograph.rgb, field, decoded.label)
+        rgb, kinds = decoded.photograph.rgb, decoded.kinds
+        return Example(self.index, self.origin, rgb, field, decoded.label, kinds=kinds)
 
     def checksum(self) -> str:
         known = self.in_cube.record.checksum if self.in_cube else None

@@ -1,5 +1,6 @@
 """The `train` verb."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,7 +25,7 @@ def train(
     ] = None,
     *,
     method: Annotated[
-        str | None, Option("cascade (the default), salem, niemeijer or staal", "NAME")
+        str | None, Option("learned (the default), cascade, salem, niemeijer or staal", "NAME")
     ] = None,
     from_model: Annotated[
         "Location | Model | None",
@@ -40,9 +41,9 @@ def train(
     """Fit a model to labelled photographs, and write it to `output` if that is given.
 
     With `from_model`, that model keeps its metric and takes new neighbours from `datasets`.
+    The learned method keeps `<output>.checkpoint` meanwhile: after a stop, repeat the call.
     """
-    import msgspec
-
+    from retina_dask.basics.urls import absolute
     from retina_dask.methods.model import Model, method_named, method_settings
     from retina_dask.methods.model_file import (
         DEFAULT_MODEL,
@@ -51,6 +52,7 @@ def train(
         save_model,
     )
     from retina_dask.parallel.workers import say
+    from retina_dask.runs.checkpoint import Checkpoint
     from retina_dask.runs.corpus import open_corpus
 
     base = None if from_model is None else load_model(from_model)
@@ -59,8 +61,10 @@ def train(
     name = base.method if base else method or DEFAULT_MODEL
     recipe: Any = method_named(name)
     if base and name != "landmarks" and not hasattr(recipe, "adapt"):
-        raise UsageError(f"a {name} model cannot be adapted; train it afresh, or adapt a cascade")
-    inherited = msgspec.to_builtins(base.settings) if base else {}
+        raise UsageError(
+            f"a {name} model cannot be adapted; train it afresh, or use --from learned"
+        )
+    inherited = base.parameters | getattr(recipe, "ADAPTING", {}) if base else {}
     seeded = {} if seed is None else {"seed": seed}
     settings = method_settings(name, inherited | dict(parameters or {}) | seeded)
     if output is not None:
@@ -75,11 +79,15 @@ def train(
         return model
     with open_corpus(datasets, settings.diameter, workers, progress) as corpus:
         say(f"Training {name} on {len(corpus.members)} images", progress)
-        fitted = (
-            recipe.adapt(corpus, settings, base.fitted) if base else recipe.fit(corpus, settings)
-        )
         seen = (base.trained_on if base else ()) + corpus.checksums()
+        job = settings, seen, corpus.sources, base and base.digest
+        url = None if output is None else f"{absolute(os.fspath(output))}.checkpoint"
+        checkpoint = Checkpoint(url if hasattr(recipe, "RESUMABLE") else None, job, progress)
+        given = [base.fitted] if base else []
+        given += [checkpoint] if hasattr(recipe, "RESUMABLE") else []
+        fitted = (recipe.adapt if base else recipe.fit)(corpus, settings, *given)
     model = Model(name, settings, fitted, tuple(dict.fromkeys(seen)))
     if output is not None:
         save_model(model, output)
+    checkpoint.discard()
     return model

@@ -33,7 +33,9 @@ QUICK = {
 
 
 def train(manifest, workers=1, **changes):
-    return retina_dask.train(manifest, parameters=QUICK | changes, workers=workers, progress=False)
+    return retina_dask.train(
+        manifest, method="cascade", parameters=QUICK | changes, workers=workers, progress=False
+    )
 
 
 def scored(model, eyes):

@@ -74,6 +74,17 @@ class UNet(msgspec.Struct, frozen=True):
             weights[f"{layer}.bias"] = np.zeros(shape[0], np.float32)
         return weights
 
+    def checked(self, arrays: Weights) -> dict[str, Floats]:
+        """The network's own weights among `arrays`, which may have come from anywhere."""
+        weights = {}
+        for layer, kernel in self.kernels().items():
+            for name, shape in ((layer, kernel), (f"{layer}.bias", kernel[:1])):
+                found = arrays.get(name, np.empty(0))
+                if found.shape != shape or found.dtype.kind != "f" or not np.isfinite(found).all():
+                    raise ValueError(f"{name} is not {shape} finite numbers")
+                weights[name] = found.astype(np.float32)
+        return weights
+
     def wire(self, do: Operations[T], x: T) -> tuple[T, list[T]]:
         """The output, and what each level holds on the way down."""
         pyramid = []

@@ -1,0 +1,1 @@
+"""Learned filters in front of the kNN vote: vessels, arteries and veins."""
