@@ -7,6 +7,7 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.compiled.kernel import kernel
+from retina_dask.measures.gaps import bridges
 from retina_dask.measures.runs import Runs, unit
 
 # Pixels allowed, beyond the vessel's own width, for the roughness of a drawn edge.
@@ -53,17 +54,19 @@ class Graph:
         return np.column_stack([self.path[first], self.path[first + 1]])
 
 
-def skeleton_graph(skeleton: Mask, depth: Floats) -> Graph:
-    """The graph without spurs and with close junctions merged.
+def skeleton_graph(skeleton: Mask, depth: Floats, gap: float) -> Graph:
+    """The graph without spurs, with gaps of up to `gap` bridged and close junctions merged.
 
     `depth` is each pixel's distance to the nearest pixel of background.
     """
     pixels = np.flatnonzero(skeleton)
     y, x = np.divmod(pixels, skeleton.shape[1])
     graph = _connect(x + 1j * y, depth.ravel()[pixels] - 0.5, _neighbours(skeleton, pixels))
-    for _ in range(2):  # Merging can leave a loop, and dropping that can leave a short chain.
-        graph = _prune(graph)
-        graph = _merge(graph, _within_a_junction(graph))
+    graph = _bridge(_prune(graph), gap)
+    graph = _merge(graph, _within_a_junction(graph))
+    # Merging can leave a loop, and dropping that can leave a short chain.
+    graph = _prune(graph)
+    graph = _merge(graph, _within_a_junction(graph))
     return _merge(graph, _shared_by_crossing(graph))
 
 
@@ -98,6 +101,26 @@ def _prune(graph: Graph) -> Graph:
     spur = (graph.degree[graph.nodes] == 1).any(axis=0) & (graph.lengths < width)
     pinhole = (graph.nodes[0] == graph.nodes[1]) & (graph.lengths < np.pi * width)
     return _connect(graph.points, graph.radius, graph.links(~(spur | pinhole)))
+
+
+def _bridge(graph: Graph, gap: float) -> Graph:
+    """Join free ends to what they point at, by straight chains with a vertex to each pixel."""
+    chains, free = graph.chains, graph.degree[graph.nodes] == 1
+    # A skeleton stops a radius short of each tip.
+    widths = 2 * np.minimum(graph.radius[graph.path[chains.inwards(4)]], gap / 2)
+    start, stop = graph.path[bridges(graph.points[graph.path], chains, free, gap + widths)]
+    span = graph.points[stop] - graph.points[start]
+    spans = Runs.of_sizes(np.abs(span).astype(int) + 2)
+    origin = start[spans.owner]
+    points = graph.points[origin] + (span / (spans.sizes - 1))[spans.owner] * spans.rank
+    path = len(graph.points) + np.arange(len(points))
+    path[spans.ends] = start, stop
+    links = np.column_stack([path[:-1], path[1:]])[spans.have_next()[:-1]]
+    return _connect(
+        np.concatenate([graph.points, points]),
+        np.concatenate([graph.radius, graph.radius[origin]]),
+        np.concatenate([graph.links(np.ones(len(graph.chains), bool)), links]),
+    )
 
 
 def _merge(graph: Graph, short: Mask) -> Graph:

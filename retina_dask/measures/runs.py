@@ -41,6 +41,11 @@ class Runs:
         """The curve of each item."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    @cached_property
+    def rank(self) -> Array:
+        """The place of each item in its curve, from 0."""
+        return np.arange(self.bounds[-1]) - self.bounds[self.owner]
+
     def inwards(self, count: Array | int) -> Array:
         """(2, curves): the items `count` places in from each end, or as far as the curve goes."""
         return self.ends - OUTWARDS * np.minimum(count, self.sizes - 1)

@@ -1,38 +1,20 @@
-"""The shape of each segment of the graph: its smooth centreline and its widths."""
+"""The shape of each segment of the graph: its smooth centreline, and how that bends."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
-from retina_dask.measures.curves import (
-    FINEST_SCALE,
-    bends,
-    mean_squared_curvature,
-    smooth,
-    smooth_away_pixels,
-    winding,
-)
+from retina_dask.measures.curves import bends, mean_squared_curvature, smooth_away_pixels, winding
+from retina_dask.measures.cuts import Sections
 from retina_dask.measures.edges import distance_to_edge
 from retina_dask.measures.graph import DIRECTION_SPAN, Graph
 from retina_dask.measures.runs import OUTWARDS, Runs, unit
 
 # A segment with fewer pixels than this clear of its nodes is too short to show a shape.
 SHORTEST_SHAPE = 8
-# Each width is the mean of this many neighbouring cross-sections.
-WIDTH_SPAN = 15
 # Where rays sample a vessel's tip, in radii from its axis.
 _ACROSS_TIP = np.array([-0.9, -0.7, -0.2, 0.0, 0.2, 0.7, 0.9])
-
-
-@dataclass(frozen=True)
-class Widths:
-    """Samples of the width: where, in which segment, and the length that each stands for."""
-
-    points: Array
-    segment: Array
-    width: Array
-    weight: Array
 
 
 @dataclass(frozen=True)
@@ -45,27 +27,18 @@ class Segments:
     ends: Array
     directions: Array
     length: Array
-    calibre: Array
     squared_curvature: Array
     winding: Array
-    widths: Widths
 
     @property
     def chord(self) -> Array:
         return np.abs(self.ends[1] - self.ends[0])
 
 
-def trace_segments(graph: Graph, cover: Bytes) -> Segments:
-    """Centre each chain between the vessel's edges, smooth it and carry it on to its nodes."""
-    chains = graph.chains
-    rough = smooth(graph.points[graph.path], chains, np.full(len(chains), 1.5 * FINEST_SCALE))
-    travelled = np.cumsum(np.abs(chains.steps(rough)))
-    clear_from, clear_to = _clear_stretch(graph, travelled)
-    clear = (travelled >= clear_from[chains.owner]) & (travelled <= clear_to[chains.owner])
-    centred, widths = _cross_sections(graph, cover, rough, clear)
-    area = np.bincount(widths.segment, widths.width * widths.weight, len(chains))
-    with np.errstate(invalid="ignore"):
-        calibre = area / np.bincount(widths.segment, widths.weight, len(chains))
+def trace_segments(graph: Graph, sections: Sections, cover: Bytes) -> Segments:
+    """Smooth the line midway between each chain's edges, and carry it on to its nodes."""
+    chains, travelled, (clear_from, clear_to) = graph.chains, sections.travelled, sections.clear
+    calibre = sections.cuts.mean_by_segment(sections.cuts.width, len(chains))
 
     # Until shown otherwise, a segment runs straight from node to node.
     ends = graph.points[graph.nodes]
@@ -78,7 +51,7 @@ def trace_segments(graph: Graph, cover: Bytes) -> Segments:
     if len(curves):
         # Adding its number to each chain's distances keeps it apart from the next chain.
         stations += np.flatnonzero(long)[curves.owner]
-        resampled = np.interp(stations, travelled + chains.owner, centred)
+        resampled = np.interp(stations, travelled + chains.owner, sections.centred)
         line = smooth_away_pixels(resampled, curves)
         free = graph.degree[graph.nodes[:, long]] == 1
         ends[:, long], added = _carry_on(line, curves, cover, ends[:, long], free, calibre[long])
@@ -86,51 +59,14 @@ def trace_segments(graph: Graph, cover: Bytes) -> Segments:
         length[long] = curves.total(np.abs(curves.steps(line))) + added.sum(axis=0)
         squared_curvature[long] = mean_squared_curvature(line, curves)
         wound[long] = winding(line, curves)
-    return Segments(ends, directions, length, calibre, squared_curvature, wound, widths)
-
-
-def _clear_stretch(graph: Graph, travelled: Array) -> Array:
-    """(2, chains): where each chain is clear of its junctions and of the hooks at free ends."""
-    chains = graph.chains
-    usual_radius = chains.total(graph.radius[graph.path]) / chains.sizes
-    degree = graph.degree[graph.nodes]
-    margin = np.where(degree == 1, 1.5 * usual_radius, 1.5 * graph.radius[graph.nodes]) + 1
-    return travelled[chains.ends] - OUTWARDS * margin * (degree != 2)
-
-
-def _cross_sections(graph: Graph, cover: Bytes, rough: Array, clear: Mask) -> tuple[Array, Widths]:
-    """Move the points midway between the edges, and give the widths of those that are clear."""
-    tangents = graph.chains.tangents(rough)
-    normals = 1j * unit(tangents)
-    limits = 1.5 * graph.radius[graph.path] + 2
-    # On an exact diagonal, rays from the pixels themselves would all meet the stairs alike.
-    stagger = np.arange(len(rough)) - graph.chains.ends[0, graph.chains.owner]
-    origins = rough + tangents * (stagger % 3 - 1) / 3
-    left, right = distance_to_edge(cover, origins, OUTWARDS * normals, limits)
-    seen = (left + right > 0) & (tangents != 0)
-    centred = np.where(seen, rough + normals * (right - left) / 2, rough)
-    kept = seen & clear
-    segment, weight = graph.chains.owner[kept], np.abs(tangents[kept])
-    return centred, Widths(
-        centred[kept], segment, _local_mean((left + right)[kept], segment), weight
-    )
-
-
-def _local_mean(values: Array, segment: Array) -> Array:
-    """Average along each segment, since a single cross-section is a whole number of pixels."""
-    runs = Runs.of_sizes(np.bincount(segment))
-    at = np.arange(len(values))
-    start = np.maximum(at - WIDTH_SPAN // 2, runs.bounds[segment])
-    stop = np.minimum(at + WIDTH_SPAN // 2 + 1, runs.bounds[segment + 1])
-    total = np.concatenate([[0], np.cumsum(values)])
-    return (total[stop] - total[start]) / (stop - start)
+    return Segments(ends, directions, length, squared_curvature, wound)
 
 
 def _even_stations(start: Array, stop: Array) -> tuple[Runs, Array]:
     """Positions about a pixel apart from each `start` to its `stop`."""
     curves = Runs.of_sizes(np.ceil(stop - start) + 1)
-    rank = np.arange(len(curves.owner)) - curves.ends[0, curves.owner]
-    return curves, start[curves.owner] + rank * ((stop - start) / (curves.sizes - 1))[curves.owner]
+    spacing = (stop - start) / (curves.sizes - 1)
+    return curves, start[curves.owner] + curves.rank * spacing[curves.owner]
 
 
 def _carry_on(

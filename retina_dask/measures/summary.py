@@ -1,91 +1,42 @@
-"""One vessel mask on the working grid to rows of measurements."""
+"""One eye's row of measurements."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.basics.columns import Column, Row, Value
-from retina_dask.imaging.placement import Placement
-from retina_dask.measures.columns import MEASURE_COLUMNS, MICROMETRES, SEGMENT_COLUMNS
+from retina_dask.imaging.landmarks import ZONE_B, ZONE_C
+from retina_dask.measures.arcades import arcade_angle
+from retina_dask.measures.columns import MEASURE_COLUMNS, part_name
+from retina_dask.measures.eye import Eye, within
 from retina_dask.measures.fractal import fractal_dimension
-from retina_dask.measures.network import BORDER, Network, trace_network
+from retina_dask.measures.network import Network, traced
+from retina_dask.measures.survey import LEAST_IN_VIEW, Survey, survey
+
+ZONES = {"b": ZONE_B, "c": ZONE_C}
 
 
-def measure_mask(
-    mask: Mask | Bytes, fov: Mask, diameter: float, pixel_um: float | None = None
-) -> Row:
-    """The `MEASURE_COLUMNS` of the vessels inside `fov`, which may be any region of the field.
-
-    `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
-    `diameter` is the field's in pixels, and `pixel_um` the size of a pixel where it is known.
-    """
-    network = trace_network(mask, fov)
-    found: dict[str, float] = {}
-    area = np.count_nonzero(fov)
-    if area:
-        found["vessel_density"] = network.cover.sum(dtype=np.int64) / (255 * area)
-    if network.vessel.any():
-        total = network.segments.length.sum()
-        found["length_density"] = total * diameter / area
-        found["fractal_dimension"] = fractal_dimension(network.vessel, diameter)
-        found |= _in_units({"vessel_length": total, **_calibres(network)}, diameter, pixel_um)
-        for name, values in _tortuosities(network, diameter).items():
-            found[name] = _weighted_mean(values, network.segments.length)
-        found |= _branching(network)
-    return {column.name: _value(found.get(column.name), column) for column in MEASURE_COLUMNS}
+def measure_mask(mask: Mask | Bytes, fov: Mask, diameter: float) -> Row:
+    """The measurements that a mask alone gives; the arguments are those of `Eye`."""
+    return measure_eye(Eye(mask, fov, diameter))
 
 
-def measure_segments(
-    mask: Mask | Bytes,
-    fov: Mask,
-    diameter: float,
-    pixel_um: float | None = None,
-    placement: Placement | None = None,
-) -> list[Row]:
-    """The `SEGMENT_COLUMNS` of each segment; positions are the photograph's, given `placement`."""
-    network = trace_network(mask, fov)
-    graph, segments = network.graph, network.segments
-    ends = segments.ends - BORDER * (1 + 1j)
-    if placement:
-        y, x = placement.point_to_photograph(ends.imag, ends.real)
-        ends = x + 1j * y
-    numbers = np.unique(graph.nodes, return_inverse=True)[1].reshape(2, -1)
-    sizes = {"length": segments.length, "chord": segments.chord, "calibre_mean": segments.calibre}
-    found = {"segment": np.arange(len(graph.chains))}
-    for side, end in enumerate(("start", "end")):
-        found[f"{end}_node"] = numbers[side]
-        found[f"{end}_degree"] = graph.degree[graph.nodes[side]]
-        found[f"{end}_y"], found[f"{end}_x"] = ends[side].imag, ends[side].real
-    found |= _in_units(sizes, diameter, pixel_um) | _tortuosities(network, diameter)
-    lists = [[_value(x, column) for x in found[column.name].tolist()] for column in SEGMENT_COLUMNS]
-    names = [column.name for column in SEGMENT_COLUMNS]
-    return [dict(zip(names, values, strict=True)) for values in zip(*lists, strict=True)]
+def measure_eye(eye: Eye) -> Row:
+    """The `MEASURE_COLUMNS`."""
+    seen = survey(eye)
+    zones = {} if eye.disc is None else {z: eye.share_in_view(ZONES[z]) for z in ZONES}
+    visible = [zone for zone, share in zones.items() if share >= LEAST_IN_VIEW]
+    found = dict(_densities(eye, visible)) | _equivalents(seen)
+    found |= {f"zone_{zone}_in_view": share for zone, share in zones.items()}
+    if seen.network.vessel.any():
+        found |= _whole(seen) | _branching(seen.network) | dict(_parts(seen, visible))
+    return {column.name: as_value(found.get(column.name), column) for column in MEASURE_COLUMNS}
 
 
-def _in_units(pixels: Mapping[str, Array], diameter: float, pixel_um: float | None) -> dict:
-    """Lengths in FOV diameters and in micrometres."""
-    return {
-        name + suffix: length * factor
-        for name, length in pixels.items()
-        for suffix, factor in (("", 1 / diameter), (MICROMETRES, pixel_um or math.nan))
-    }
-
-
-def _calibres(network: Network) -> dict[str, Array]:
-    widths = network.segments.widths
-    if not len(widths.width):
-        return {}
-    quantiles = np.quantile(widths.width, [0.5, 0.9], weights=widths.weight, method="inverted_cdf")
-    return {
-        "calibre_mean": np.average(widths.width, weights=widths.weight),
-        "calibre_median": quantiles[0],
-        "calibre_p90": quantiles[1],
-    }
-
-
-def _tortuosities(network: Network, diameter: float) -> dict[str, Array]:
+def tortuosities(network: Network, diameter: float) -> dict[str, Array]:
     """Each segment's; NaN where it is too short to show a shape, or is a loop without a chord."""
     segments, nodes = network.segments, network.graph.nodes
     has_chord = np.isfinite(segments.winding) & (nodes[0] != nodes[1]) & (segments.chord > 1)
@@ -97,7 +48,90 @@ def _tortuosities(network: Network, diameter: float) -> dict[str, Array]:
     }
 
 
-def _branching(network: Network) -> dict[str, float]:
+def as_value(found: Value, column: Column) -> Value:
+    """A plain Python value of the column's type, or None for NaN."""
+    if found is None or isinstance(found, str | bytes):
+        return found
+    if not math.isfinite(found):
+        return None
+    return int(found) if column.dtype == "int64" else float(found)
+
+
+def _densities(eye: Eye, zones: list[str]) -> Iterator[tuple[str, Value]]:
+    regions = {"": (np.s_[:, :], eye.fov)} | {zone: eye.ring(ZONES[zone]) for zone in zones}
+    for zone, (window, region) in regions.items():
+        if region.any():
+            for kind, cover in [("", eye.cover), *eye.covers.items()]:
+                mean = cv2.mean(cover[window], region.view(np.uint8))[0]
+                yield part_name("vessel_density", kind, zone), mean / 255
+
+
+def _whole(seen: Survey) -> Row:
+    """What is measured over the whole field only."""
+    eye, cuts = seen.eye, seen.cuts
+    found: Row = {
+        "vessel_length": seen.network.segments.length.sum() / eye.diameter,
+        "arcade_angle": arcade_angle(eye, cuts),
+        "blur": seen.blur,
+    }
+    for kind, cover in [("", eye.cover), *eye.covers.items()]:
+        if (vessel := traced(cover, eye.mask.dtype == bool)).any():
+            found[part_name("fractal_dimension", kind)] = fractal_dimension(vessel, eye.diameter)
+    if len(cuts):
+        found["calibre_source"] = seen.source
+        found["calibre_reason"] = None if seen.in_focus else "out_of_focus"
+    if len(cuts) and seen.in_focus:
+        quantiles = np.quantile(cuts.width, [0.5, 0.9], weights=cuts.length, method="inverted_cdf")
+        found["calibre_median"], found["calibre_p90"] = quantiles / eye.diameter
+    return found
+
+
+def _parts(seen: Survey, zones: list[str]) -> Iterator[tuple[str, Value]]:
+    """What is measured for each kind and zone. The whole network is traced, and then selected."""
+    eye, cuts, length = seen.eye, seen.cuts, seen.network.segments.length
+    shapes, area = tortuosities(seen.network, eye.diameter), np.count_nonzero(eye.fov)
+    kinds = {"": np.True_} | (
+        {"artery": seen.kind > 0, "vein": seen.kind < 0} if eye.covers else {}
+    )
+    places = {"": np.ones(cuts.points.shape, bool)}
+    places |= {zone: within(eye.radii(cuts.points), ZONES[zone]) for zone in zones}
+    for zone, in_zone in places.items():
+        for kind, of_kind in kinds.items():
+            share = (in_zone & of_kind).mean(axis=1)
+            weight = length * np.nan_to_num(cuts.mean_by_segment(share, len(length)), nan=not kind)
+            found = {name: _typical(name, values, weight) for name, values in shapes.items()}
+            if not zone:
+                found["length_density"] = weight.sum() * eye.diameter / area
+            if seen.in_focus:
+                found["calibre_mean"] = _mean(cuts.width, cuts.length * share) / eye.diameter
+            yield from ((part_name(name, kind, zone), value) for name, value in found.items())
+
+
+def _typical(name: str, values: Array, weights: Array) -> float:
+    """The mean taken over square roots, so that one hairpin cannot outweigh the rest."""
+    straight = float(name == "tortuosity_distance")
+    return straight + _mean(np.sqrt(values - straight), weights) ** 2
+
+
+def _mean(values: Array, weights: Array) -> float:
+    known = np.isfinite(values)
+    total = weights[known].sum()
+    return values[known] @ weights[known] / total if total else math.nan
+
+
+def _equivalents(seen: Survey) -> Row:
+    counts = {"crae_vessels": seen.count("artery"), "crve_vessels": seen.count("vein")}
+    found: Row = {"equivalents_reason": seen.why_no_equivalents()}
+    if seen.eye.covers and seen.eye.disc is not None:
+        found |= counts
+    if not found["equivalents_reason"]:
+        (arteries, veins), fewer = seen.equivalents.values(), min(counts.values())
+        found["crae"], found["crve"] = (k.width() / seen.eye.diameter for k in (arteries, veins))
+        found["avr"] = arteries.width(fewer) / veins.width(fewer)
+    return found
+
+
+def _branching(network: Network) -> Row:
     degree = network.graph.degree
     arms = network.segments.directions.ravel()[network.graph.forks()]
     angles = np.abs(np.angle(arms * np.roll(arms, 1, axis=1).conj(), deg=True)).min(axis=1)
@@ -109,14 +143,3 @@ def _branching(network: Network) -> dict[str, float]:
         "segment_count": len(network.graph.chains),
         "branching_angle": np.median(angles) if len(angles) else math.nan,
     }
-
-
-def _weighted_mean(values: Array, weights: Array) -> float:
-    known = np.isfinite(values)
-    return np.average(values[known], weights=weights[known]) if known.any() else math.nan
-
-
-def _value(number: float | None, column: Column) -> Value:
-    if number is None or not math.isfinite(number):
-        return None
-    return int(number) if column.dtype == "int64" else float(number)

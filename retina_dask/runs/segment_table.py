@@ -1,4 +1,4 @@
-"""The table of vessel segments, measured afresh from a store's masks."""
+"""The table of vessel segments, measured afresh from a store's maps and its photographs."""
 
 import operator
 from collections.abc import Iterator
@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from retina_dask.basics.files import Location
 from retina_dask.cohort.table_export import dictionary, write_blocks
 from retina_dask.measures.columns import SEGMENT_COLUMNS
-from retina_dask.measures.summary import measure_segments
+from retina_dask.measures.segment_rows import measure_segments
 from retina_dask.parallel.clusters import reading
 from retina_dask.parallel.workers import progress_bar, run_tasks, stop_if_abandoned
 from retina_dask.stages.case import Case
-from retina_dask.stages.measures import grid_units
+from retina_dask.stages.measures import eye_as_measured
+from retina_dask.stages.scale import scale_of
 from retina_dask.store.columns import COLUMNS, OK, arrow_schema
 from retina_dask.store.reader import Store
 from retina_dask.store.records import Record
@@ -63,6 +64,7 @@ def _measure_batch(store: Store, batch: tuple[int, list[Record]]) -> pa.Table:
     for row in batch[1]:
         stop_if_abandoned()
         case = Case(store, row, operator.call)
-        segments = measure_segments(case.cover, case.fov, *grid_units(case), case.placement)
+        scale = scale_of(case)
+        segments = measure_segments(eye_as_measured(case), case.placement, scale and scale[0])
         found += [segment | {"id": row.id} for segment in segments]
     return pa.Table.from_pylist(found, _SCHEMA)

@@ -9,7 +9,7 @@ from retina_dask.basics.columns import Column
 from retina_dask.decoding.columns import PHOTOGRAPH_COLUMNS
 from retina_dask.imaging.columns import FIELD_COLUMNS, GRADE_COLUMNS, QUALITY_COLUMNS
 from retina_dask.inputs.columns import LISTED
-from retina_dask.measures.columns import MEASURE_COLUMNS
+from retina_dask.measures.columns import MEASURE_COLUMNS, SCALE_COLUMNS
 
 OK, FAILED, PENDING = "ok", "failed", "pending"
 # A row that keeps its place along the arrays, and nothing else. Users never see it.
@@ -89,6 +89,7 @@ DECLARED = _once(
     *QUALITY_COLUMNS,
     UNFAMILIARITY,
     *MEASURE_COLUMNS,
+    *SCALE_COLUMNS,
     *PEOPLE_COLUMNS,
     *PHOTOGRAPH_COLUMNS,
     *LISTED,

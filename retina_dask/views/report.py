@@ -13,7 +13,7 @@ from retina_dask.basics.files import Location, check_writable, replacing
 from retina_dask.basics.urls import absolute, is_url, local_path
 from retina_dask.cohort.table_export import table_dictionary
 from retina_dask.imaging.columns import QUALITY_COLUMNS, QUALITY_FLAGS
-from retina_dask.measures.columns import MEASURE_COLUMNS
+from retina_dask.measures.columns import MAIN_MEASURES
 from retina_dask.parallel.workers import worker_count
 from retina_dask.store.columns import GEOMETRY_COLUMNS, OK
 from retina_dask.store.reader import Store
@@ -62,7 +62,7 @@ def _output_path(output: Location) -> Path:
 def _describe(store: Store, by: list[str], workers: int | None) -> dict[str, Any]:
     """All that the page says, accuracy apart."""
     splits, unsplit = choose_splits(store, by)
-    numeric = [column.name for column in (*_QUALITY, *MEASURE_COLUMNS)]
+    numeric = [column.name for column in (*_QUALITY, *MAIN_MEASURES)]
     table = store.table.read(["status", "quality_flags", *numeric])
     ok = tally.has_status(table, OK)
     values = {name: np.where(ok, table[name].to_numpy(), np.nan) for name in numeric}
@@ -71,7 +71,7 @@ def _describe(store: Store, by: list[str], workers: int | None) -> dict[str, Any
     choice = gallery.choose(values, ok, flag_count)
     quality, measures = (
         [found for c in columns if (found := distribution(c, values[c.name], splits))]
-        for columns in (_QUALITY, MEASURE_COLUMNS)
+        for columns in (_QUALITY, MAIN_MEASURES)
     )
     return {
         "name": wording.short_name(store.url),

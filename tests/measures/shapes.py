@@ -92,3 +92,36 @@ def drawn(polygons, width=0):
         else:
             cv2.fillConvexPoly(canvas, corners, 1)
     return canvas > 0
+
+
+DISC_CENTRE, DISC_DIAMETER = 288.3 + 287.6j, 80
+FIELD = np.hypot(*np.mgrid[:SIDE, :SIDE] - 287.5) < DIAMETER / 2
+ARTERIES, VEINS = (7.5, 7, 6, 5.5, 5, 4, 3), (10, 9, 8, 7, 6, 5, 3.5)
+
+
+def spokes(widths, first_degrees, count=14):
+    """(start, stop, width) of vessels that leave the disc, taking every other of `count` places."""
+    turns = np.exp(1j * np.radians(first_degrees + 720 / count * np.arange(len(widths))))
+    return [(40 * turn, 250 * turn, width) for turn, width in zip(turns, widths, strict=True)]
+
+
+def depths(vessels, zoom=1, reflex=0.0):
+    """How much of each pixel straight vessels darken, at `zoom` times the grid's size."""
+    at = (np.arange(SIDE * zoom) + 0.5) / zoom - 0.5
+    points = (at + 1j * at[:, None] - DISC_CENTRE).astype(np.complex64)
+    depth = np.zeros(points.shape, np.float32)
+    for start, stop, width in vessels:
+        local = (points - start) * complex(abs(stop - start) / (stop - start))
+        near = (abs(local.imag) < width) & (local.real > 0) & (local.real < abs(stop - start))
+        across = abs(local.imag[near])
+        cover = np.clip((width / 2 - across) * zoom + 0.5, 0, 1)
+        depth[near] = np.maximum(depth[near], cover - reflex * np.exp(-32 * (across / width) ** 2))
+    return depth
+
+
+def photographed(depth, blur):
+    """Unevenly lit, blurred by `blur` grid pixels, and noisy."""
+    light = np.linspace(90, 150, len(depth), dtype=np.float32) * (1 - 0.3 * depth)
+    green = cv2.GaussianBlur(light, (0, 0), blur * len(depth) / SIDE)
+    green += np.random.default_rng(0).standard_normal(depth.shape, np.float32)
+    return cv2.cvtColor(green.round().astype(np.uint8), cv2.COLOR_GRAY2RGB)

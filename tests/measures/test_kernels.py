@@ -77,10 +77,9 @@ def test_rays_integrate_the_interpolated_mask(seed):
 
 
 def test_box_counts_are_those_of_each_shifted_grid(seed):
-    mask, side = thin(blobs(seed)), seed + 2
+    mask = thin(blobs(seed))[1:-1, 1:-1]
     y, x = np.nonzero(mask)
-    expected = [
-        len(set(zip((y + dy) // side, (x + dx) // side, strict=True)))
-        for dy, dx in np.ndindex(side, side)
-    ]
-    assert sorted(box_counts(mask, side).ravel()) == sorted(expected)
+    for octave, found in enumerate(box_counts(mask, seed % 3 + 2)):
+        side = seed % 3 + 2 << octave
+        boxes = ((y + dy) // side * 99 + (x + dx) // side for dy, dx in np.ndindex(side, side))
+        assert sorted(found.ravel()) == sorted(len(np.unique(touched)) for touched in boxes)

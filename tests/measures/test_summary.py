@@ -7,23 +7,26 @@ from scipy import ndimage
 
 from retina_dask.imaging.placement import Placement
 from retina_dask.measures.columns import MEASURE_COLUMNS, SEGMENT_COLUMNS
-from retina_dask.measures.summary import measure_mask, measure_segments
-from tests.measures.shapes import DIAMETER, FRAME, SIDE, line, placed, star, stroke
+from retina_dask.measures.eye import Eye
+from retina_dask.measures.segment_rows import measure_segments
+from retina_dask.measures.summary import measure_mask
+from tests.measures.shapes import DIAMETER, FRAME, SIDE, line, placed, sine, star, stroke
 
 DISC = np.hypot(*np.mgrid[:SIDE, :SIDE] - 288) < 270
 FORK = star([180, -30, 30], (9, 6, 4), 20)
+PLACEMENT = Placement(2000, 3000, top=100, left=500, size=3 * SIDE, side=SIDE)
 
 
 def test_an_empty_mask_has_density_zero_and_nothing_else():
-    row = measure_mask(~FRAME, DISC, DIAMETER, 20.0)
+    row = measure_mask(~FRAME, DISC, DIAMETER)
     assert list(row) == [column.name for column in MEASURE_COLUMNS]
     assert row.pop("vessel_density") == 0
-    assert set(row.values()) == {None}
-    assert measure_segments(~FRAME, DISC, DIAMETER) == []
+    assert set(row.values()) == {None, "no_artery_vein"}
+    assert measure_segments(Eye(~FRAME, DISC, DIAMETER), PLACEMENT) == []
 
 
 def test_an_empty_region_has_no_density_either():
-    assert set(measure_mask(FORK, ~FRAME, DIAMETER).values()) == {None}
+    assert set(measure_mask(FORK, ~FRAME, DIAMETER).values()) == {None, "no_artery_vein"}
 
 
 def test_only_the_visible_field_counts():
@@ -43,11 +46,29 @@ def test_calibre_is_weighted_by_length():
     assert row["calibre_p90"] == pytest.approx(10, abs=0.3)
 
 
-def test_micrometres_appear_only_with_a_pixel_size():
-    without, known = measure_mask(FORK, DISC, DIAMETER), measure_mask(FORK, DISC, DIAMETER, 22.0)
-    for name in ("calibre_mean", "calibre_median", "calibre_p90", "vessel_length"):
-        assert without[f"{name}_um"] is None
-        assert known[f"{name}_um"] == pytest.approx(without[name] * DIAMETER * 22)
+def test_one_hairpin_does_not_decide_the_tortuosity():
+    mask = np.any([stroke(placed(sine(5, 100, 4) + 1j * y, 3), 4) for y in range(-200, 150, 40)], 0)
+    hairpin = np.r_[
+        line(-40 - 5j, -5j), 5 * np.exp(1j * np.linspace(-1.6, 1.6)), line(5j, -40 + 5j)
+    ]
+    before, after = (
+        measure_mask(drawn, FRAME, DIAMETER)["tortuosity_distance"]
+        for drawn in (mask, mask | stroke(placed(hairpin + 200j, 0), 3))
+    )
+    assert before < after < before + 0.03
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 45, 100])
+def test_short_gaps_are_bridged_before_ends_are_counted(degrees):
+    def counts(*pieces):
+        mask = np.any([stroke(placed(line(*piece), degrees), 3) for piece in pieces], axis=0)
+        row = measure_mask(mask, FRAME, DIAMETER)
+        return row["endpoint_count"], row["junction_count"]
+
+    assert counts((-100, -4), (4, 100)) == (2, 0)
+    assert counts((-100, 100), (9j, 100j)) == (3, 1)
+    assert counts((-100, -15), (15, 100)) == (4, 0)
+    assert counts((-100, 0), (-100 + 7j, 7j)) == (4, 0)
 
 
 def test_moving_a_mask_changes_nothing():
@@ -58,8 +79,7 @@ def test_moving_a_mask_changes_nothing():
 
 
 def test_segments_add_up_to_the_image_and_lie_on_the_photograph():
-    placement = Placement(2000, 3000, top=100, left=500, size=3 * SIDE, side=SIDE)
-    rows = measure_segments(FORK, DISC, DIAMETER, 10.0, placement)
+    rows = measure_segments(Eye(FORK, DISC, DIAMETER), PLACEMENT, 10.0 * DIAMETER)
     assert list(rows[0]) == [column.name for column in SEGMENT_COLUMNS]
     total = measure_mask(FORK, DISC, DIAMETER)["vessel_length"]
     assert sum(row["length"] for row in rows) == pytest.approx(total)
@@ -83,8 +103,8 @@ def test_any_small_mask_gives_finite_numbers_or_nulls():
         region = np.ones(shape, bool)
         row = measure_mask(mask, region, 540)
         assert row["vessel_density"] == pytest.approx(mask.mean())
-        assert all(value is None or value > -1e-9 for value in row.values())
-        assert row["segment_count"] == len(measure_segments(mask, region, 540))
+        assert all(value > -1e-9 for value in row.values() if isinstance(value, float))
+        assert row["segment_count"] == len(measure_segments(Eye(mask, region, 540), PLACEMENT))
 
 
 def spiral():

@@ -57,7 +57,7 @@ def test_vessels(table, side, fov):
     assert (fork["junction_count"], fork["endpoint_count"]) == (1, 3)
     assert fork["branching_angle"] == pytest.approx(60, abs=3)
     assert empty["vessel_density"] == 0
-    assert empty["length_density":"branching_angle"].isna().all()
+    assert empty["length_density":"artery_density"].isna().all()
 
 
 @pytest.mark.parametrize("fov", ["", "-fov"])
