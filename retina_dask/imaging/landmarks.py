@@ -28,6 +28,9 @@ class Point(NamedTuple):
     y: float
     x: float
 
+    def within(self, height: int, width: int) -> bool:
+        return -1 < self.y < height and -1 < self.x < width
+
 
 @dataclass(frozen=True)
 class Landmarks:

@@ -70,7 +70,7 @@ def _read(diameter: int, row: Mapping[str, Any]) -> tuple[Lesson, str]:
         ) from error
     marked = Landmarks.of_row(row, "stated_")
     for name, point in (("disc", marked.disc), ("fovea", marked.fovea)):
-        if point and not (-1 < point.y < height and -1 < point.x < width):
+        if point and not point.within(height, width):
             raise UsageError(
                 f"the {name} of {row['id']} lies outside its {width}x{height} pixels; give "
                 "coordinates in the photograph's own pixels, and none for what is out of view"

@@ -19,7 +19,9 @@ from retina_dask.methods.model import Model
 _SURE, _SURE_ALONE = 0.5, 0.7
 # The distance between the two, over the span that the size of the anatomy suggests.
 _SPANS = 0.6, 1.5
-_MOST_DOUBT = 0.2
+# Exudates and scars can draw a fair belief, but they have no clear margin.
+_SURE_WITHOUT_MARGIN = 0.9
+_CLEAR, _MOST_DOUBT = 0.13, 0.2
 _LEAST_IN_VIEW = 0.5
 
 
@@ -39,55 +41,65 @@ class Finder:
 
     def find(self, image: GridImage, given: Landmarks | None = None) -> Found:
         """The landmarks in the grid's pixels. What is `given` is kept, and guides the rest."""
-        given = given or Landmarks()
-        rgb, fov, side = image.rgb, image.fov.view(np.uint8), len(image.fov)
+        marks = given = given or Landmarks()
+        rgb, fov = image.rgb, image.fov.view(np.uint8)
         survey = self._overview.survey(rgb, fov)
-        disc, fovea = (looks.position_of_point(p, side) for p in (given.disc, given.fovea))
-        seen_disc, seen_fovea = _believed(survey, disc, fovea)
-        reasons = []
-        marks = given
-
-        near = survey.disc.at if seen_disc and disc is None else disc
-        if near is None:
-            reasons.append(f"disc_{_why(survey.disc)}")
+        seen_disc, seen_fovea = _believed(survey, *_positions(given, len(fov)))
+        no_disc = no_fovea = None
+        if not (given.disc or seen_disc):
+            no_disc = f"disc_{_why(survey.disc)}"
         elif given.disc_diameter is None:
-            margin = self._close_up.margin(rgb, fov, near, survey.span)
-            fault = _fault(margin, near, fov)
-            if disc is None:
-                disc = near if fault else margin.centre + self._disc_shift * survey.span
-            centre = given.disc or looks.point_of(disc, side)
-            assert centre is not None
-            if fault:
-                marks = replace(marks, disc=centre)
-                reasons.append(f"outline_{fault}")
+            marks, no_disc = self._disc(rgb, fov, survey, given.disc)
+        fovea = given.fovea
+        if not (fovea or seen_fovea):
+            no_fovea = f"fovea_{_why(survey.fovea)}"
+        elif not fovea:
+            at = self._close_up.fovea(rgb, fov, survey.fovea.at, survey.span)
+            at += self._fovea_shift * survey.span
+            if _in_view(np.array([at]), fov):
+                fovea = looks.point_of(at, len(fov))
             else:
-                lean = 0 if given.disc else (margin.centre - disc) * side
-                marks = replace(_outlined(centre, margin.radii * side, lean), fovea=given.fovea)
+                no_fovea = "fovea_out_of_view"
+        marks = replace(marks, fovea=fovea)
 
-        if fovea is None and seen_fovea:
-            found = self._close_up.fovea(rgb, fov, survey.fovea.at, survey.span)
-            found += self._fovea_shift * survey.span
-            if _in_view(np.array([found]), fov):
-                fovea, marks = found, replace(marks, fovea=looks.point_of(found, side))
-            else:
-                reasons.append("fovea_out_of_view")
-        elif fovea is None:
-            reasons.append(f"fovea_{_why(survey.fovea)}")
-
-        if disc is not None and fovea is not None:
-            axis, span = fovea - disc, abs(fovea - disc)
+        start, end = _positions(marks, len(fov))
+        if start is not None and end is not None:
+            axis, span = end - start, abs(end - start)
         else:
-            axis, span = None if disc is None and fovea is None else survey.axis, survey.span
+            axis, span = survey.axis if marks.disc or fovea else None, survey.span
         eye = side_of(axis)
-        stated = given.disc and given.fovea
-        if not stated and side_of(survey.axis) not in (None, eye):
+        if not (given.disc and given.fovea) and side_of(survey.axis) not in (None, eye):
             eye = None
-        return Found(marks, eye, field_of(disc, fovea, axis, span), tuple(reasons))
+        reasons = tuple(filter(None, (no_disc, no_fovea)))
+        return Found(marks, eye, field_of(start, end, axis, span), reasons)
+
+    def _disc(
+        self, rgb: Bytes, fov: Bytes, survey: Survey, stated: Point | None
+    ) -> tuple[Landmarks, str | None]:
+        """The disc with its outline, or as much of it as is sure and the reason for the rest."""
+        side = len(fov)
+        near = looks.position_of_point(stated, side) if stated else survey.disc.at
+        assert near is not None
+        margin = self._close_up.margin(rgb, fov, near, survey.span)
+        if not stated and survey.disc.belief < _SURE_WITHOUT_MARGIN and margin.doubt > _CLEAR:
+            return Landmarks(), "disc_unsure"
+        if fault := _fault(margin, near, fov):
+            return Landmarks(stated or looks.point_of(near, side)), f"outline_{fault}"
+        if stated:
+            return Landmarks.of_radii(stated, margin.radii * side), None
+        shift = self._disc_shift * survey.span
+        centre = looks.point_of(margin.centre + shift, side)
+        assert centre is not None
+        return _outlined(centre, margin.radii * side, -shift * side), None
 
 
 @lru_cache(maxsize=2)
 def finder_of(model: Model) -> Finder:
     return Finder(model)
+
+
+def _positions(marks: Landmarks, side: int) -> tuple[complex | None, complex | None]:
+    return looks.position_of_point(marks.disc, side), looks.position_of_point(marks.fovea, side)
 
 
 def _believed(survey: Survey, disc: complex | None, fovea: complex | None) -> tuple[bool, bool]:
