@@ -13,8 +13,8 @@ from retina_dask.imaging.landmarks import Landmarks, Point
 from retina_dask.imaging.placement import Placement
 from retina_dask.imaging.simulate import draw_fundus
 from retina_dask.methods.landmarks.finder import finder_of
+from retina_dask.methods.landmarks.looks import Frame
 from retina_dask.methods.landmarks.rows import landmark_row
-from retina_dask.methods.landmarks.scenes import Frame
 from retina_dask.methods.model_file import load_model
 
 MODEL = load_model("landmarks")

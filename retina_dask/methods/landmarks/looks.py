@@ -3,6 +3,8 @@
 A position here is x + iy in sides of the grid from its middle, so that any grid will do.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -62,6 +64,22 @@ def window(picture: Array, centre: complex, across: complex, down: complex, side
     steps = np.array([across, down, corner])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, np.array([steps.real, steps.imag]), (side, side), flags=flags)
+
+
+class Frame(NamedTuple):
+    """A view of the grid about `centre`, whose edges are the vectors `across` and `down`."""
+
+    centre: complex
+    across: complex
+    down: complex
+
+    def cut(self, picture: Array, side: int) -> Array:
+        return window(picture, *self, side)
+
+    def sees(self, position: Array | complex) -> Array:
+        """Where a position of the grid lies in this view."""
+        away, area = np.conj(position - self.centre), (self.across.conjugate() * self.down).imag
+        return ((away * self.down).imag - 1j * (away * self.across).imag) / area
 
 
 def planes(rgb: Bytes, fov: Bytes) -> list[Floats]:

@@ -7,32 +7,16 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from retina_dask.basics.arrays import Array, Bytes, Floats
+from retina_dask.basics.arrays import Bytes, Floats
 from retina_dask.imaging.landmarks import closed_curve, fill_curve
 from retina_dask.methods.landmarks import looks
 from retina_dask.methods.landmarks.lessons import Lesson
-from retina_dask.methods.landmarks.looks import CLOSE_UP_SIDE, OVERVIEW_SIDE
+from retina_dask.methods.landmarks.looks import CLOSE_UP_SIDE, OVERVIEW_SIDE, Frame
 from retina_dask.methods.landmarks.mishaps import Mishaps, blob
 from retina_dask.methods.learned.tissue import between
 
 _NAN = complex(np.nan, np.nan)
 _FIELD_RADIUS = 0.465
-
-
-class Frame(NamedTuple):
-    """A view of a lesson about `centre`, whose edges are the vectors `across` and `down`."""
-
-    centre: complex
-    across: complex
-    down: complex
-
-    def cut(self, picture: Array, side: int) -> Array:
-        return looks.window(picture, *self, side)
-
-    def sees(self, position: Array | complex) -> Array:
-        """Where a position of the lesson lies in this view."""
-        away, area = np.conj(position - self.centre), (self.across.conjugate() * self.down).imag
-        return ((away * self.down).imag - 1j * (away * self.across).imag) / area
 
 
 class Scene(NamedTuple):
