@@ -52,14 +52,14 @@ class Decoded:
 
 def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] = ()) -> Decoded:
     """Decode a photograph, reduced if that is quicker and leaves it `long_side` pixels."""
-    data = _patiently(read_bytes, source.path)
+    data = patiently(read_bytes, source.path)
     photograph = _binned(decode_photograph(data, long_side, dicom_tags), long_side)
     shape = (photograph.height, photograph.width)
     fov = label = kinds = None
     if source.fov:
-        fov = _reduce(_patiently(load_mask, source.fov, shape, source.path), photograph)
+        fov = _reduce(patiently(load_mask, source.fov, shape, source.path), photograph)
     if source.label:
-        drawn = _patiently(load_vessels, source.label, shape, source.path)
+        drawn = patiently(load_vessels, source.label, shape, source.path)
         label, artery, vein = (_reduce(plane, photograph) for plane in drawn)
         kinds = (artery, vein) if artery.any() else None
     return Decoded(photograph, checksum(data), fov, label, kinds)
@@ -67,10 +67,10 @@ def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] 
 
 def read_vessel_mask(source: Source) -> tuple[Vessels, Mask | None, str]:
     """A vessel mask made elsewhere, its FOV if one is given, and the file's checksum."""
-    data = _patiently(read_bytes, source.path)
+    data = patiently(read_bytes, source.path)
     vessels = decode_vessels(data)
     shape = vessels.mask.shape
-    fov = _patiently(load_mask, source.fov, shape, source.path) if source.fov else None
+    fov = patiently(load_mask, source.fov, shape, source.path) if source.fov else None
     return vessels, fov, checksum(data)
 
 
@@ -82,12 +82,12 @@ def checksum(data: bytes) -> str:
 def file_checksum(url: str) -> str | None:
     """The checksum of a file, or None if it cannot be read."""
     try:
-        return checksum(_patiently(read_bytes, url))
+        return checksum(patiently(read_bytes, url))
     except ImageError:
         return None
 
 
-def _patiently(read: Callable[..., R], url: str, *arguments: Any) -> R:
+def patiently(read: Callable[..., R], url: str, *arguments: Any) -> R:
     """Read a file, trying again after errors that may pass."""
     pauses = list(RETRY_PAUSES)
     while True:

@@ -9,6 +9,7 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Mask
 from retina_dask.basics.columns import Row
+from retina_dask.basics.errors import ImageError
 from retina_dask.imaging.placement import Placement
 
 # Rings about `Landmarks.zone_centre`, in disc diameters: half a diameter more than from its margin.
@@ -19,6 +20,8 @@ ZONE_C = 1.0, 2.5
 _RAYS = 24
 _CORNERS = 4 * _RAYS
 _BEARINGS = np.exp(2j * np.pi * np.arange(_CORNERS) / _CORNERS)
+# Beyond these, a mask is of vessels or of the field of view. The width is a share of the frame.
+_LEAST_SOLIDITY, _WIDEST = 0.75, 0.6
 _STORED = np.dtype("<f2")
 
 
@@ -84,6 +87,11 @@ class Landmarks:
         left, top, width, height = cv2.boundingRect(edge)
         filled = np.zeros((height, width), np.float32)
         cv2.drawContours(filled, [edge], 0, (1,), cv2.FILLED, offset=(-left, -top))
+        hull = cv2.contourArea(cv2.convexHull(edge))
+        if filled.sum() < _LEAST_SOLIDITY * hull or max(height, width) > _WIDEST * min(mask.shape):
+            raise ImageError(
+                "not a disc: the mask's largest shape is too ragged or too large for one"
+            )
         centre, radii = trace(filled)
         return cls.of_radii(Point(centre.y + top, centre.x + left), radii)
 

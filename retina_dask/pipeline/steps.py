@@ -44,7 +44,9 @@ def run_steps(
         for key, parameter in step.parameters.items():
             if parameter.required and key not in arguments:
                 raise UsageError(f"{pipeline}: `{name}.{key}` is missing; add it")
-        if step.hands_on:
+        if "landmarks" in (given.get("method"), given.get("from_model")):
+            carried["landmarks"] = arguments["output"]
+        elif step.hands_on:
             carried[step.hands_on] = arguments["output"]
     for name, arguments in steps.items():
         yield name, verb_named(name).function(**arguments)

@@ -54,6 +54,7 @@ def run_archive(
     model: Model | None,
     options: RunOptions,
     more: Sequence[Stage] = (),
+    landmarks: Model | None = None,
 ) -> RunStatus:
     """Make or resume the store at `output`, so that each input has its row."""
     url = absolute(output)
@@ -61,7 +62,7 @@ def run_archive(
     if options.performance_report is not None:
         check_writable(options.performance_report)
     with open_writer(url, wanted) as writer:
-        stages, rows, in_cube = prepare(writer, gathered, wanted, model, options, more)
+        stages, rows, in_cube = prepare(writer, gathered, wanted, model, options, more, landmarks)
         left_out, unmatched = int((rows < 0).sum()), gathered.unmatched
         del gathered
         left_out += work_through(writer, stages, options, in_cube)
@@ -83,12 +84,13 @@ def prepare(
     model: Model | None,
     options: RunOptions,
     more: Sequence[Stage] = (),
+    landmarks: Model | None = None,
 ) -> tuple[list[Stage], Array, dict[int, InCube]]:
     """Bring the table up to the inputs. Returns the stages, and each input's row and cube."""
     settings = agreed_settings(writer.store.url, writer.info, wanted)
     matching = match_listing(writer.store.table, gathered.listed, options.replace)
-    if model is not None:
-        remember(writer.store.url, model)
+    for one in filter(None, (model, landmarks)):
+        remember(writer.store.url, one)
     writer.commit(settings=settings, skipped=gathered.skipped)
     stages = [*stages_of(writer.store, model), *more]
     adopt(writer, stages, options.retry_failed)

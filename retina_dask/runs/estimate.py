@@ -56,7 +56,12 @@ class Estimate:
 
 
 def estimate(
-    inputs: Inputs, output: Location, wanted: StoreInfo, model: Model, options: RunOptions
+    inputs: Inputs,
+    output: Location,
+    wanted: StoreInfo,
+    model: Model,
+    options: RunOptions,
+    landmarks: Model | None,
 ) -> Estimate:
     """Run an evenly spread sample into a temporary store."""
     gathered = list_for(inputs, absolute(output), wanted)
@@ -69,7 +74,7 @@ def estimate(
         open_writer(absolute(folder), wanted) as writer,
         one_thread_each(),
     ):
-        stages, _, in_cube = prepare(writer, sample, wanted, model, options)
+        stages, _, in_cube = prepare(writer, sample, wanted, model, options, (), landmarks)
         task, results = BatchTask(writer.store, stages, Removed(), options.guard), Results(writer)
         batches = list(pending_batches(writer.store, in_cube))
         try:

@@ -63,6 +63,7 @@ def _read(diameter: int, row: Mapping[str, Any]) -> tuple[Lesson, str]:
             load_mask(url, (height, width), row["path"]) if url else None
             for url in (row["fov_path"], row["disc_path"])
         )
+        outlined = Landmarks() if disc is None else Landmarks.of_disc_mask(disc)
         image, _, placement = on_grid(rgb, diameter, fov)
     except (ImageError, OSError) as error:
         raise UsageError(
@@ -75,5 +76,4 @@ def _read(diameter: int, row: Mapping[str, Any]) -> tuple[Lesson, str]:
                 f"the {name} of {row['id']} lies outside its {width}x{height} pixels; give "
                 "coordinates in the photograph's own pixels, and none for what is out of view"
             )
-    outlined = Landmarks() if disc is None else Landmarks.of_disc_mask(disc)
     return lesson(image, marked.on_grid(placement), outlined.on_grid(placement)), checksum(data)

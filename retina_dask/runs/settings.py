@@ -29,6 +29,8 @@ def describe_store(
         raise UsageError(f"the diameter is {settings.diameter}; give 64 to 2048 pixels")
     made_by = None
     if model is not None:
+        if not model.planes:
+            raise UsageError("this model finds landmarks, not vessels; give it as --landmarks")
         parameters = msgspec.json.decode(msgspec.json.encode(model.settings))
         threshold = float(model.threshold)
         made_by = ModelInfo(model.method, model.digest, threshold, parameters, model.trained_on)
@@ -53,6 +55,21 @@ def model_for(output: Location, given: Location | Model | None) -> Model:
     model = recall(url, present.model.method, present.model.digest)
     if model is None:
         raise UsageError(f"{url} was made by the model {_named(present.model)}; give it as --model")
+    return model
+
+
+def landmarks_for(given: Location | Model | None, measures: bool) -> Model | None:
+    """The landmarks model that is given, once it is known to be one and to be of use."""
+    if given is None:
+        return None
+    if not measures:
+        raise UsageError("--no-measures leaves out the landmarks too; give one option or the other")
+    model = load_model(given)
+    if model.method != "landmarks":
+        raise UsageError(
+            f"a {model.method} model finds no landmarks; give `landmarks`, or a file written by "
+            "`retina-dask train --method landmarks`"
+        )
     return model
 
 

@@ -10,6 +10,7 @@ from retina_dask.decoding.columns import PHOTOGRAPH_COLUMNS
 from retina_dask.imaging.columns import FIELD_COLUMNS, GRADE_COLUMNS, QUALITY_COLUMNS
 from retina_dask.inputs.columns import LISTED
 from retina_dask.measures.columns import MEASURE_COLUMNS, SCALE_COLUMNS
+from retina_dask.methods.landmarks.columns import LANDMARK_COLUMNS
 
 OK, FAILED, PENDING = "ok", "failed", "pending"
 # A row that keeps its place along the arrays, and nothing else. Users never see it.
@@ -51,7 +52,6 @@ UNFAMILIARITY = Column(
     "float64",
     "How unlike the model's training photographs this one is, from the neighbours' distances",
 )
-IMAGE_LATERALITY = Column("image_laterality", "string", "The eye that is seen", internal=True)
 
 # A fact is the first of its sources that gives it. Each source is a column, `<source>_<fact>`.
 FACTS = {
@@ -88,6 +88,7 @@ DECLARED = _once(
     *GRADE_COLUMNS,
     *QUALITY_COLUMNS,
     UNFAMILIARITY,
+    *LANDMARK_COLUMNS,
     *MEASURE_COLUMNS,
     *SCALE_COLUMNS,
     *PEOPLE_COLUMNS,
@@ -95,7 +96,6 @@ DECLARED = _once(
     *LISTED,
     CHECKSUM,
     *HEADER_COLUMNS,
-    IMAGE_LATERALITY,
     *_BOOKKEEPING,
 )
 COLUMNS = tuple(column for column in DECLARED if not column.internal)

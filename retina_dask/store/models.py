@@ -6,6 +6,7 @@ from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import write_whole
 from retina_dask.methods.model import Model
 from retina_dask.methods.model_file import load_model, model_bytes
+from retina_dask.store.reader import Store
 from retina_dask.store.root import TABLE_GROUP
 
 
@@ -16,6 +17,15 @@ def recall(url: str, method: str, digest: str) -> Model | None:
             if (model := load_model(place)).digest == digest:
                 return model
     return None
+
+
+def landmark_model(store: Store) -> Model:
+    """The landmarks model that the store was given, or else the bundled one."""
+    digest = store.info.settings.landmarks
+    model = recall(store.url, "landmarks", digest) if digest else load_model("landmarks")
+    if model is None:
+        raise UsageError(f"{store.url} has lost its landmarks model; give one as --landmarks")
+    return model
 
 
 def remember(url: str, model: Model) -> None:

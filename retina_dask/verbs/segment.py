@@ -48,6 +48,15 @@ def segment(
             may_be_name=True,
         ),
     ] = None,
+    landmarks: Annotated[
+        "Location | Model | None",
+        Option(
+            "a file from `train --method landmarks` (the store's own, else the bundled one)",
+            "NAME|PATH",
+            path=True,
+            may_be_name=True,
+        ),
+    ] = None,
     names: Names = None,
     exact: Annotated[bool, Option("take the true kNN vote, not the fast one")] = False,
     measures: Annotated[bool, Option("leave out the vessel measurements")] = True,
@@ -86,11 +95,11 @@ def segment(
     """
     from retina_dask.parallel.clusters import remote_cluster
     from retina_dask.runs.archive import run_archive
-    from retina_dask.runs.settings import describe_store, model_for
+    from retina_dask.runs.settings import describe_store, landmarks_for, model_for
     from retina_dask.runs.working import RunOptions
     from retina_dask.store.info import StoreSettings
 
-    loaded = model_for(output, model)
+    loaded, finder = model_for(output, model), landmarks_for(landmarks, measures)
     tags = tuple(sorted({dicom_tags} if isinstance(dicom_tags, str) else set(dicom_tags)))
     if tags:
         from pydicom.datadict import tag_for_keyword
@@ -105,6 +114,7 @@ def segment(
         tags,
         names=names,
         dicom_person=dicom_person,
+        landmarks=finder.digest if finder else None,
     )
     wanted = describe_store("segment", settings, batch_size, loaded)
     guard, remote = Guard(time_limit, memory_limit), remote_cluster(scheduler, cluster)
@@ -114,5 +124,5 @@ def segment(
     if dry_run:
         from retina_dask.runs.estimate import estimate
 
-        return estimate(inputs, output, wanted, loaded, options)
-    return run_archive(inputs, output, wanted, loaded, options, stages)
+        return estimate(inputs, output, wanted, loaded, options, finder)
+    return run_archive(inputs, output, wanted, loaded, options, stages, finder)

@@ -46,12 +46,12 @@ def server():
 def test_only_a_missing_file_is_blamed(server, status, error):
     server.answers = [status] * 99
     with pytest.raises(error):
-        sources._patiently(read_bytes, server.url)
+        sources.patiently(read_bytes, server.url)
 
 
 def test_a_busy_server_is_asked_again(server):
     server.answers = [503] * 3
-    assert sources._patiently(read_bytes, server.url) == PNG
+    assert sources.patiently(read_bytes, server.url) == PNG
 
 
 @pytest.mark.parametrize("trouble", [OSError(errno.EIO, "I/O"), MemoryError(), ImportError("s3fs")])
@@ -60,7 +60,7 @@ def test_local_trouble_is_not_blamed_on_the_file(trouble):
         raise trouble
 
     with pytest.raises(Unavailable):
-        sources._patiently(read, "/eye.png")
+        sources.patiently(read, "/eye.png")
 
 
 def test_a_missing_decoder_is_not_damage(monkeypatch):

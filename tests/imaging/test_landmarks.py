@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from retina_dask.basics.errors import ImageError
 from retina_dask.imaging.artery_vein import Vessels
 from retina_dask.imaging.landmarks import Landmarks, Point
 from retina_dask.imaging.overlay import OPACITY, VESSEL_COLOURS, overlay
 from retina_dask.imaging.placement import Placement
+from retina_dask.imaging.simulate import draw_fundus
 
 
 def ellipse(shape, y, x, height, width):
@@ -12,7 +14,7 @@ def ellipse(shape, y, x, height, width):
     return np.hypot((ys - y) / height, (xs - x) / width) <= 0.5
 
 
-@pytest.mark.parametrize(("height", "width"), [(40, 36), (130, 100), (300, 380)])
+@pytest.mark.parametrize(("height", "width"), [(40, 36), (130, 100), (190, 230)])
 def test_a_drawn_disc_survives_a_row(height, width):
     drawn = ellipse((400, 500), 200.3, 260.6, height, width)
     disc = Landmarks.of_row(Landmarks.of_disc_mask(drawn).row())
@@ -27,6 +29,13 @@ def test_a_ring_with_a_stray_dot_is_the_disc_that_it_encloses():
     ring = disc & ~ellipse((200, 200), 90, 120, 64, 54)
     ring[5:8, 5:8] = True
     assert Landmarks.of_disc_mask(ring) == Landmarks.of_disc_mask(disc)
+
+
+def test_a_mask_of_something_else_is_not_taken_for_a_disc():
+    _, vessels, fov = draw_fundus(0, 200)
+    for mask in (vessels, vessels & ellipse((200, 200), 100, 150, 90, 90), fov):
+        with pytest.raises(ImageError, match="not a disc"):
+            Landmarks.of_disc_mask(mask)
 
 
 def test_what_is_missing_stays_missing():

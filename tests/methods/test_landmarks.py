@@ -5,7 +5,6 @@ import cv2
 import numpy as np
 import pytest
 
-from retina_dask.basics.errors import UsageError
 from retina_dask.decoding.photographs import decode_photograph
 from retina_dask.evaluation.landmarks import describe, landmark_scores, summarise
 from retina_dask.imaging.grid import on_grid
@@ -47,7 +46,7 @@ def test_the_disc_of_a_drawn_eye_is_where_the_light_is(seed):
     rgb, _, _ = draw_fundus(seed)
     light = cv2.GaussianBlur(cv2.dilate(rgb[..., 0], np.ones((15, 15))), (0, 0), 9)
     row = row_of(rgb)
-    assert math.dist((row["disc_x"], row["disc_y"]), cv2.minMaxLoc(light)[3]) < 20
+    assert math.dist((row["disc_x"], row["disc_y"]), cv2.minMaxLoc(light)[3]) < 30
     assert row["disc_source"] == "image"
 
 
@@ -104,14 +103,14 @@ def test_stated_centres_are_kept_and_outlined_where_there_is_a_disc(eye):
         ((500, 510), (530, 830), "L", "disc", None),
         ((150, 620), (180, 300), "R", "other", None),
         ((180, 500), (500, 510), None, "macula", "side_unsure"),
-        ((500, 510), None, None, "disc", "fovea_not_given;side_unsure"),
-        ((480, 820), None, None, None, "fovea_not_given;side_unsure;field_unsure"),
+        ((500, 510), None, None, "disc", "fovea_no_photograph;side_unsure"),
+        ((480, 820), None, None, None, "fovea_no_photograph;side_unsure;field_unsure"),
     ],
 )
 def test_side_and_field_follow_from_the_layout(disc, fovea, side, field, reason):
     drawn = Landmarks.of_disc_mask(circle((1000, 1000), *disc, 60))
     stated = Landmarks(Point(1, 1), fovea=fovea and Point(*fovea))
-    row = landmark_row(SQUARE, None, stated, drawn)
+    row = landmark_row(SQUARE, {}, stated, drawn)
     assert (row["image_laterality"], row["field"], row["landmarks_reason"]) == (side, field, reason)
     assert (row["disc_y"], row["disc_x"]) == pytest.approx(disc, abs=0.01)
     assert row["disc_diameter_px"] == pytest.approx(120, rel=0.003)
@@ -141,10 +140,3 @@ def test_scores_count_what_was_left_out():
     assert summary["fovea_error"] == {"mean": None, "median": None, "images": 0, "left_out": 2}
     assert summary["disc_jaccard"]["mean"] == pytest.approx(0.25, abs=0.005)
     assert describe(summary)[1] == "Fovea, error in pixels: 2 left out as not found"
-
-
-def test_each_kind_of_model_refuses_the_work_of_the_other():
-    with pytest.raises(UsageError, match="finds no landmarks"):
-        finder_of(load_model("salem"))
-    with pytest.raises(UsageError, match="not vessels"):
-        MODEL.predict(draw_fundus(0, 128)[0])

@@ -2,7 +2,7 @@
 
 from retina_dask.basics.columns import Column
 
-_PIXELS = "pixels"
+_PIXELS = "px"
 _ACROSS, _DOWN = "from the photograph's left", "from the photograph's top"
 
 LANDMARK_COLUMNS = (
@@ -29,6 +29,7 @@ LANDMARK_COLUMNS = (
     Column("fovea_y", "float64", f"The centre of the fovea, {_DOWN}", _PIXELS),
     Column("fovea_source", "string", "What gave the fovea: `image` or `manifest`"),
     Column("field", "string", "What the photograph is centred on: `macula`, `disc` or `other`"),
+    Column("image_laterality", "string", "The eye that is seen", internal=True),
     Column(
         "landmarks_reason",
         "string",

@@ -6,7 +6,6 @@ from functools import lru_cache
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes
-from retina_dask.basics.errors import UsageError
 from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.landmarks import Landmarks, Point, closed_curve
 from retina_dask.methods.landmarks import looks
@@ -29,11 +28,6 @@ class Finder:
     """A landmarks model, ready to run. Several threads may use it at once."""
 
     def __init__(self, model: Model) -> None:
-        if model.method != "landmarks":
-            raise UsageError(
-                f"a {model.method} model finds no landmarks; give `landmarks`, or a file written "
-                "by `retina-dask train --method landmarks`"
-            )
         arrays = model.fitted.arrays
         self._overview = Overview(weights_of(arrays, "overview"))
         self._close_up = CloseUp(weights_of(arrays, "close_up"))
@@ -44,7 +38,7 @@ class Finder:
         marks = given = given or Landmarks()
         rgb, fov = image.rgb, image.fov.view(np.uint8)
         survey = self._overview.survey(rgb, fov)
-        seen_disc, seen_fovea = _believed(survey, *_positions(given, len(fov)))
+        seen_disc, seen_fovea = _believed(survey, *looks.positions_of(given, len(fov)))
         no_disc = no_fovea = None
         if not (given.disc or seen_disc):
             no_disc = f"disc_{_why(survey.disc)}"
@@ -62,7 +56,7 @@ class Finder:
                 no_fovea = "fovea_out_of_view"
         marks = replace(marks, fovea=fovea)
 
-        start, end = _positions(marks, len(fov))
+        start, end = looks.positions_of(marks, len(fov))
         if start is not None and end is not None:
             axis, span = end - start, abs(end - start)
         else:
@@ -96,10 +90,6 @@ class Finder:
 @lru_cache(maxsize=2)
 def finder_of(model: Model) -> Finder:
     return Finder(model)
-
-
-def _positions(marks: Landmarks, side: int) -> tuple[complex | None, complex | None]:
-    return looks.position_of_point(marks.disc, side), looks.position_of_point(marks.fovea, side)
 
 
 def _believed(survey: Survey, disc: complex | None, fovea: complex | None) -> tuple[bool, bool]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Floats
-from retina_dask.imaging.landmarks import Point
+from retina_dask.imaging.landmarks import Landmarks, Point
 from retina_dask.methods.network.unet import Level, UNet
 
 # The whole field. Planes: where the disc is, where the fovea is, right eye or left, and the log
@@ -42,6 +42,11 @@ def position_of(pixel: complex, side: int) -> complex:
 
 def position_of_point(point: Point | None, side: int) -> complex | None:
     return None if point is None else position_of(complex(point.x, point.y), side)
+
+
+def positions_of(marks: Landmarks, side: int) -> tuple[complex | None, complex | None]:
+    """The disc's and the fovea's."""
+    return position_of_point(marks.disc, side), position_of_point(marks.fovea, side)
 
 
 def point_of(position: complex | None, side: int) -> Point | None:

@@ -13,7 +13,6 @@ from retina_dask.methods.protocol import Count, Fitted, Parameters
 if TYPE_CHECKING:
     from retina_dask.methods.landmarks.lessons import Lesson
 
-PLANES = ()
 # Fewer marks than this do not show where their makers put a centre.
 _FEWEST_MARKS = 20
 
@@ -86,6 +85,10 @@ def _shifts(lessons: Sequence["Lesson"], arrays: Mapping[str, Array], before: Ar
         ],
         np.float32,
     )
+
+
+def planes(_: Fitted) -> tuple[str, ...]:
+    return ()
 
 
 def predictor(*_: object) -> NoReturn:
