@@ -8,8 +8,11 @@ from itertools import islice
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import DONE, SOME_FAILED
+from retina_dask.evaluation.landmarks import Scores, describe, summarise
 from retina_dask.evaluation.scores import SPECIFICITIES, decision_scores, scores
 
 _HEADINGS = {
@@ -40,11 +43,12 @@ class Evaluation:
     unpaired_results: tuple[str, ...] = ()
     unpaired_files: tuple[str, ...] = ()
     training_images: tuple[str, ...] = ()
+    landmark_scores: Mapping[str, Scores] = field(default_factory=dict)
 
     @cached_property
     def counts(self) -> Array:
         """The counts of all scored images together."""
-        return sum(self.image_counts.values())  # type: ignore[return-value]
+        return sum(self.image_counts.values(), np.zeros((2, 256), np.int64))
 
     @property
     def auc(self) -> float | None:
@@ -68,17 +72,26 @@ class Evaluation:
     def exit_status(self) -> int:
         return SOME_FAILED if self.not_scored else DONE
 
+    @property
+    def landmarks(self) -> dict[str, dict[str, Any]]:
+        """For `disc_error`, `fovea_error` and `disc_jaccard`: mean, median, images and left_out."""
+        return summarise(self.landmark_scores.values())
+
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON. Top-level scores are pooled; an undefined one is None."""
         per_image = [{"id": id_} | self._scores(c) for id_, c in self.image_counts.items()]
         areas: list[Any] = [image["auc"] for image in per_image if image["auc"] is not None]
+        by_id = {image["id"]: image for image in per_image}
+        for id_, found in self.landmark_scores.items():
+            by_id.setdefault(id_, {"id": id_}).update(found)
         return {
-            "images": len(per_image),
+            "images": len(by_id),
             "threshold": self.threshold,
             **self._scores(self.counts),
             "mean_auc": fmean(areas) if areas else None,
             "second_observer": self.second_observer,
-            "per_image": per_image,
+            "landmarks": self.landmarks,
+            "per_image": list(by_id.values()),
             "not_scored": dict(self.not_scored),
             "unpaired_results": list(self.unpaired_results),
             "unpaired_files": list(self.unpaired_files),
@@ -87,16 +100,18 @@ class Evaluation:
 
     def __str__(self) -> str:
         found = self.to_dict()
-        images = found["images"]
+        images = len(self.image_counts)
         rows = [(image["id"], image) for image in found["per_image"] if images <= _MOST_ROWS]
         rows.append((f"Pooled ({images:,})", found))
         if observer := found["second_observer"]:
             rows.append((f"Second observer ({observer['images']:,})", observer))
         lines = [*_table(rows), "", f"Inside the field of view, at threshold {self.threshold:.3g}"]
+        lines *= bool(images)
         if found["mean_auc"] is not None:
             lines.append(f"Mean AUC of an image: {found['mean_auc']:.4f}")
             along = (f"{found[f'sensitivity_at_{at}']:.4f} at {at}%" for at in SPECIFICITIES)
             lines.append(f"Sensitivity by specificity: {', '.join(along)}")
+        lines += describe(found["landmarks"])
         reasons = [f"{id_} ({reason})" for id_, reason in self.not_scored.items()]
         for title, names in (
             ("Training images, which flatter the scores", self.training_images),

@@ -77,9 +77,11 @@ def score_pairs(
     )
 
 
-def pair_up(store: Store, dataset: str) -> tuple[list[Pair], tuple[str, ...], tuple[str, ...]]:
+def pair_up(
+    store: Store, dataset: str, truths: Sequence[str] = ("label_path",)
+) -> tuple[list[Pair], tuple[str, ...], tuple[str, ...]]:
     """The pairs in the store's order, then what is left over in the store and in the data set."""
-    listing = list_labelled(dataset)
+    listing = list_labelled(dataset, truths)
     labelled = listing.table.to_pylist()
     table = store.table.read([*RECORD_COLUMNS, "reason"])
     results = list(map(Named, table["id"].to_pylist(), table["path"].fill_null("").to_pylist()))

@@ -31,8 +31,11 @@ def evaluate(
     The maps are those that `export` writes, at the labels' own resolution. Pixels count inside
     the data set's FOV mask, or else the store's. Images that failed, are pending or have no pair
     are named and left out. The model's own training images are refused unless allowed.
+    Marked centres and outlined discs score the landmarks that the model finds unaided.
     """
+    from retina_dask.evaluation.summary import Evaluation
     from retina_dask.runs.evaluate import pair_up, score_pairs
+    from retina_dask.runs.landmark_scoring import LANDMARK_TRUTHS, with_landmarks
     from retina_dask.store.reader import Store
 
     if roc is not None:
@@ -40,14 +43,20 @@ def evaluate(
             raise UsageError(f"cannot plot to {roc}; give a name that ends in .png, .svg or .pdf")
         check_writable(roc)
     store = Store.open(store, "segment", "measure")
-    pairs, unpaired_results, unpaired_files = pair_up(store, os.fspath(dataset))
-    scored = score_pairs(
-        store,
-        pairs,
-        allow_training_images=allow_training_images,
-        workers=workers,
-        progress=progress,
-    )
+    truths = ("label_path", *LANDMARK_TRUTHS)
+    pairs, unpaired_results, unpaired_files = pair_up(store, os.fspath(dataset), truths)
+    scored = Evaluation({})
+    if labelled := [one for one in pairs if one.files["label_path"]]:
+        scored = score_pairs(
+            store,
+            labelled,
+            allow_training_images=allow_training_images,
+            workers=workers,
+            progress=progress,
+        )
+    elif roc is not None:
+        raise UsageError(f"{dataset} has no vessel labels, and so no ROC curve; leave out --roc")
+    scored = with_landmarks(scored, store, pairs, allow_training_images, workers, progress)
     if roc is not None:
         from retina_dask.views.roc import plot_roc
 
