@@ -25,6 +25,7 @@ from .verbs.demo import demo as demo
 from .verbs.evaluate import evaluate as evaluate
 from .verbs.export import export as export
 from .verbs.measure import measure as measure
+from .verbs.repeatability import repeatability as repeatability
 from .verbs.report import report as report
 from .verbs.segment import segment as segment
 from .verbs.status import status as status

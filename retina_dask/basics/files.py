@@ -1,6 +1,8 @@
 """Writing files so that a reader, or a rerun after a crash, never meets half of one."""
 
 import os
+import shutil
+import stat
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -40,14 +42,35 @@ def make_folder(folder: Location) -> None:
 
 
 @contextmanager
-def replacing(path: Location) -> Iterator[Path]:
-    """A temporary name to write to, which takes the place of `path` if all goes well."""
+def replacing(path: Location, like: Location | None = None) -> Iterator[Path]:
+    """A temporary name to write to, which takes the place of `path` if all goes well.
+
+    It gets the permissions of the file that it replaces, or else of `like`, and is private until
+    then.
+    """
     partial = Path(path).with_name(uuid.uuid4().hex + PARTIAL)
+    model = next((one for one in (path, like) if one and os.path.isfile(one)), None)
     try:
+        if model:
+            partial.touch(0o600)
         yield partial
+        if model:
+            _copy_permissions(model, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _copy_permissions(model: Location, file: Path) -> None:
+    """Mode, access lists and group. The rights of a group that we cannot give go to no other."""
+    with suppress(FileNotFoundError, PermissionError):  # Some shares have no permissions.
+        wanted, written = os.stat(model), file.stat()
+        shutil.copystat(model, file)
+        os.utime(file, ns=(written.st_atime_ns, written.st_mtime_ns))
+        if wanted.st_gid != written.st_gid:
+            file.chmod(wanted.st_mode & ~stat.S_IRWXG)
+            os.chown(file, -1, wanted.st_gid)
+            file.chmod(wanted.st_mode)
 
 
 def write_whole(url: str, data: bytes) -> None:

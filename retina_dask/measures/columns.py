@@ -201,7 +201,7 @@ _AROUND_THE_DISC = (
 )
 
 # How the measurements were made, and why any is missing.
-_CIRCUMSTANCES = (
+CIRCUMSTANCES = (
     Column(
         "equivalents_reason",
         "string",
@@ -250,7 +250,7 @@ _PARTS = tuple(
 
 # The measures that suit most studies, and those of all vessels in the whole field.
 MAIN_MEASURES = (*_AROUND_THE_DISC, *_WHOLE)
-MEASURE_COLUMNS = (*MAIN_MEASURES, *_PARTS, *_CIRCUMSTANCES)
+MEASURE_COLUMNS = (*MAIN_MEASURES, *_PARTS, *CIRCUMSTANCES)
 _LENGTHS = [column for column in (*MAIN_MEASURES, *_PARTS) if column.unit == _LENGTH]
 LENGTHS = tuple(column.name for column in _LENGTHS)
 SCALE_COLUMNS = (

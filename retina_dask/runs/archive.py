@@ -9,6 +9,7 @@ from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import BROKEN, DONE, SOME_FAILED
 from retina_dask.basics.files import Location, check_writable
 from retina_dask.basics.urls import absolute
+from retina_dask.cohort.duplicates import duplicate_changes
 from retina_dask.methods.model import Model
 from retina_dask.runs.adopting import adopt
 from retina_dask.runs.inputs import Gathered, Inputs, gather
@@ -125,7 +126,9 @@ def own_stages(store: Store) -> list[Stage]:
 
 def finish(writer: StoreWriter) -> None:
     """Fill in what depends on the whole table."""
-    writer.commit(duplicates_due=False)
+    if writer.info.duplicates_due:
+        writer.set_cells(duplicate_changes(writer.store))
+        writer.commit(duplicates_due=False)
 
 
 def _status_after(store: Store, rows: Array, left_out: int, unmatched: int) -> RunStatus:

@@ -26,7 +26,7 @@ from retina_dask.parallel.workers import (
     stop_if_abandoned,
     worker_count,
 )
-from retina_dask.runs.picture_names import ignores_case, picture_names
+from retina_dask.runs.picture_names import names_in
 from retina_dask.store import maps
 from retina_dask.store.columns import OK
 from retina_dask.store.reader import Store
@@ -151,7 +151,7 @@ def _plan(store: Store, folders: Mapping[str, Path], done: Export) -> list[str]:
         make_folder(folder)
     # Rows that are not `ok` hold their names too, so that finishing a run renames nothing.
     rows = store.table.read(["id", "status"]).to_pydict()
-    names = picture_names(rows["id"], any(map(ignores_case, folders.values())))
+    names = names_in(next(iter(folders.values())), rows["id"])
     wanted = [number for number, status in enumerate(rows["status"]) if status == OK]
     done.renamed = {rows["id"][n]: names[n] for n in wanted if names[n] != f"{rows['id'][n]}.png"}
 

@@ -67,7 +67,7 @@ class StoreWriter:
         self.check_lock()
         renamed = not after["id"].equals(before["id"])
         if renamed and not self.info.erasing:
-            self.commit(untidy=True)
+            self.commit(untidy=True, duplicates_due=True)
         self.store.table.write_block(number, after)
 
     def set_cells(self, rows: pa.Table) -> None:

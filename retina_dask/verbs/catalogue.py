@@ -14,6 +14,7 @@ NAMES = (
     "status",
     "verify",
     "evaluate",
+    "repeatability",
     "export",
     "report",
     "run",

@@ -1,0 +1,61 @@
+"""Finding the same photograph under two names, by its bytes or by its fingerprint."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retina_dask.basics.arrays import Array
+from retina_dask.cohort.scanning import scan
+from retina_dask.imaging.fingerprint import FINGERPRINT_BYTES, matching_pairs
+from retina_dask.store.columns import OK
+from retina_dask.store.reader import Store
+from retina_dask.store.tables import differ, equal, known, with_columns
+
+_KEPT = ("row_number", "id", "duplicate_of", "checksum", "fingerprint")
+
+
+def duplicate_changes(store: Store) -> pa.Table:
+    """The `row_number` and the true `duplicate_of` of each row that does not yet say it."""
+    rows = pa.concat_tables(scan(store, _comparable, [*_KEPT, "status", "quality_flags"]))
+    pairs = np.concatenate([_same_bytes(rows["checksum"]), _same_picture(rows["fingerprint"])])
+    first = _earliest(rows.num_rows, pairs)
+    original = rows["id"].take(pa.array(first, mask=first == np.arange(rows.num_rows)))
+    found = pa.table({"row_number": rows["row_number"], "duplicate_of": original})
+    return found.filter(differ(rows, found, ["duplicate_of"]))
+
+
+def _comparable(rows: pa.Table) -> pa.Table:
+    """Only rows with results take part. Pictures that are no retina, such as blank ones, would
+    match by fingerprint when they are merely alike."""
+    done = equal(rows["status"], OK)
+    is_fundus = ~equal(pc.match_substring(rows["quality_flags"], "not_fundus"), True)
+    signs = {
+        "checksum": pc.if_else(done, rows["checksum"], None),
+        "fingerprint": pc.if_else(done & is_fundus, rows["fingerprint"], None),
+    }
+    return with_columns(rows, signs).select(_KEPT)
+
+
+def _same_bytes(checksums: pa.ChunkedArray) -> Array:
+    places, given = np.flatnonzero(known(checksums)), checksums.drop_null()
+    first = places[pc.index_in(given, given).to_numpy()]
+    return np.column_stack([first, places])[first != places]
+
+
+def _same_picture(fingerprints: pa.ChunkedArray) -> Array:
+    places = np.flatnonzero(known(fingerprints))
+    packed = fingerprints.drop_null().combine_chunks().buffers()[2] or b""
+    values = np.frombuffer(packed, np.uint8, len(places) * FINGERPRINT_BYTES)
+    return places[matching_pairs(values.reshape(-1, FINGERPRINT_BYTES))]
+
+
+def _earliest(count: int, pairs: Array) -> Array:
+    """For each row, the first of those to which `pairs` join it, itself included."""
+    if not len(pairs):
+        return np.arange(count)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
+    groups = connected_components(graph, directed=False)[1]
+    return np.unique(groups, return_index=True)[1][groups]
