@@ -21,6 +21,7 @@ from retina_dask.imaging.circle import (
     enclosing_circle,
     polish,
 )
+from retina_dask.imaging.flattened import flattened_field
 from retina_dask.imaging.outline import (
     Outline,
     find_outline,
@@ -74,31 +75,15 @@ class Field:
 def find_field(rgb: Bytes) -> Field:
     """The field of an (height, width, 3) photograph; the whole frame if no rim is seen."""
     _check_frame(rgb.shape[:2])
-    if (textured := _textured_part(rgb)) is not None:
-        return field_from_mask(textured)
+    if flattened := flattened_field(rgb):
+        visible, kept = flattened
+        lit = np.dstack([visible * np.uint8(200)] * 3)
+        field = _round_field(lit, *find_outline(lit))
+        return replace(field, diameter=field.diameter / kept)
     outline, scale = find_outline(rgb)
     if outline and outline.aspect != 1:
         return _oval_field(rgb, outline.aspect)
     return _round_field(rgb, outline, scale)
-
-
-def _textured_part(rgb: Bytes) -> Mask | None:
-    """The field of a photograph less its local mean, which is as grey as its surround."""
-    corners = rgb[[2, 2, -3, -3], [2, -3, 2, -3]]
-    grey = float(corners[0, 0])
-    if not 96 < grey < 160 or np.ptp(corners) > 4:
-        return None
-    step = max(1, min(rgb.shape[:2]) // 200)
-    apart = largest_channel(cv2.absdiff(rgb[::step, ::step].copy(), np.full(4, grey)))
-    square = np.ones((5, 5), np.uint8)
-    closed = cv2.morphologyEx((apart > 3).view(np.uint8), cv2.MORPH_CLOSE, square)
-    solid = cv2.morphologyEx(closed, cv2.MORPH_OPEN, square)
-    if solid.mean() < 0.15 or np.ptp([grey, *cv2.mean(rgb[::step, ::step], solid)[:3]]) > 12:
-        return None
-    contours, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    hull = cv2.convexHull(max(contours, key=cv2.contourArea)) * step
-    mask = cv2.fillConvexPoly(np.zeros(rgb.shape[:2], np.uint8), hull, (1,))
-    return np.asarray(mask).view(np.bool_)
 
 
 def _oval_field(rgb: Bytes, aspect: float) -> Field:

@@ -96,6 +96,15 @@ def test_the_mask_errs_outwards_at_any_size(size):
     assert (field.centre_y, field.centre_x) == pytest.approx([(size - 1) / 2] * 2, abs=0.5)
 
 
+@pytest.mark.parametrize("kept", [0.9, 2], ids=["cut", "with its halo"])
+def test_a_photograph_less_its_local_mean_keeps_its_scale(kept):
+    rgb = cv2.addWeighted(RGB, 4, cv2.GaussianBlur(RGB, (0, 0), 8), -4, 128)
+    inside = np.hypot(*(np.indices(FOV.shape) - 249.5)) < kept * DIAMETER / 2
+    field = find_field(np.where(inside[..., None], rgb, np.uint8(128)))
+    assert dice(field.mask, FOV & inside) > 0.98
+    assert field.diameter == pytest.approx(DIAMETER, rel=0.015)
+
+
 def test_a_squeezed_field_is_followed_and_doubted():
     rgb, fov = (cv2.resize(a, (375, 500)) for a in (RGB, FOV.astype(np.uint8)))
     field = find_field(rgb)
