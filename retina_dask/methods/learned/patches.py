@@ -41,7 +41,7 @@ class Patches:
             rim = np.zeros_like(inside)
             x, y = (int(at) for at in self.side * random.uniform(0.2, 0.8, 2))
             inside &= cv2.circle(rim, (x, y), int(self.side * random.uniform(0.5, 0.8)), (255,), -1)
-        rgb = self._eye(picture, truth, random)
+        rgb = self._eye(picture, truth, inside, random)
         rgb = self._edit(self._camera(rgb, random), random)
         fov = inside >= 128
         return contrast(rgb, fov), truth, fov
@@ -67,12 +67,12 @@ class Patches:
         view = self._view(tissue.SIDE, between(0.7, 1.2, random), random)
         return self._warp(stock[random.integers(len(stock))], view)
 
-    def _eye(self, picture: Bytes, truth: Bytes, random: Generator) -> Array:
+    def _eye(self, picture: Bytes, truth: Bytes, inside: Array, random: Generator) -> Array:
         """Other tissue, seen through other media under other light."""
         gain = np.zeros((self.side, self.side, 3), np.float32)
         if self._sometimes(0.3, random):
             cv2.scaleAdd(
-                self._texture(self._choroids, random), between(0.08, 0.45, random), gain, gain
+                self._texture(self._choroids, random), between(0.08, 0.6, random), gain, gain
             )
         if self._sometimes(0.35, random):
             cv2.scaleAdd(self._texture(self._lesions, random), random.uniform(0.4, 1), gain, gain)
@@ -83,6 +83,13 @@ class Patches:
             haze = random.uniform(0, 0.5) + 0.2 * clouds(
                 self.side, between(50, 250, random), random
             )
+        if self._sometimes(0.25, random):  # The rim is in shadow, or in glare.
+            reach = 2 * int(between(2, 30, random)) + 1
+            rim = (2 - cv2.blur(inside, (reach, reach)) * np.float32(2 / 255)).clip(0, 1)
+            light *= 1 + random.uniform(-1, 0.5) * rim
+        if self._sometimes(0.1, random):
+            shadow = clouds(self.side, between(100, 300, random), random) * between(1, 3, random)
+            light *= 1 - random.uniform(0.3, 0.8) / (1 + np.exp(2 - 2 * shadow))
         veil = level * np.exp(random.normal(0.1, 0.15, 3)).astype(np.float32)
         _compose(picture, truth, cv2.exp(gain, gain), light, haze, veil)
         return gain
