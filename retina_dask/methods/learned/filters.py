@@ -52,7 +52,7 @@ class Filters:
         rgb, fov = (_window(x, top, left, height, width) for x in (image.rgb, image.fov))
         output, summary = self._session(contrast(rgb, fov))
         area = np.count_nonzero(fov)
-        pixels, logits = np.empty(area + 1, np.int32), np.empty((4, area + 1), np.float32)
+        pixels, logits = np.empty(area, np.intp), np.empty((4, area), np.float32)
         side = len(image.fov)
         count = _gather(output, fov, top * side + left, side, FLOOR, pixels, logits)
         # The empty corners are taken out of the summary, or the field's shape would decide it.
@@ -69,6 +69,8 @@ class Filters:
 
 def _window(pixels: Array, top: int, left: int, height: int, width: int) -> Array:
     inside = pixels[max(top, 0) : top + height, max(left, 0) : left + width]
+    if inside.shape[:2] == (height, width):
+        return np.ascontiguousarray(inside)
     window = np.zeros((height, width, *pixels.shape[2:]), pixels.dtype)
     window[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
     return window
@@ -81,7 +83,7 @@ def _gather(
     """List the pixels above `floor` in reading order, with their logits; return how many."""
     height, width = fov.shape
     columns = np.empty(width + 1, np.uint32)
-    count = 0
+    count, flat, area = 0, output.ravel(), output[0].size
     for y in range(height):
         first, found = 2 * (y & 1), 0
         even, odd, inside = output[first, y >> 1], output[first + 1, y >> 1], fov[y]
@@ -90,11 +92,14 @@ def _gather(
             found += inside[2 * half] & (even[half] > floor)
             columns[found] = 2 * half + 1
             found += inside[2 * half + 1] & (odd[half] > floor)
+        row = pixels[count:]
         for i in range(found):
-            pixels[count + i] = corner + y * side + columns[i]
+            row[i] = corner + y * side + columns[i]
+            columns[i] = (columns[i] & 1) * area + (columns[i] >> 1)
         for plane in range(4):
-            pair, row = output[4 * plane + first :, y >> 1], logits[plane, count:]
+            source = flat[(4 * plane + first) * area + (y >> 1) * (width // 2) :]
+            target = logits[plane][count:]
             for i in range(found):
-                row[i] = pair[np.uintp(columns[i] & 1), np.uintp(columns[i] >> 1)]
+                target[i] = source[columns[i]]
         count += found
     return count

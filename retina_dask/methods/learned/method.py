@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 from importlib.util import find_spec
 
+import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats
 from retina_dask.basics.errors import UsageError
 from retina_dask.imaging.grid import GridImage
+from retina_dask.imaging.levels import first_vessel_level, to_levels
 from retina_dask.methods.learned import lessons
 from retina_dask.methods.learned.agreement import arteries_and_veins
 from retina_dask.methods.learned.familiarity import Unfamiliarity
@@ -60,12 +62,16 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
 
     def predict(image: GridImage) -> Prediction:
         response = filters(image)
-        votes = vote(response.logits)
-        probability = np.zeros(image.fov.shape, np.float32)
-        probability.ravel()[response.pixels] = votes
+        probability: Array = np.zeros(image.fov.shape, np.float32)
+        probability.ravel()[response.pixels] = vote(response.logits)
+        if settings.smoothing:
+            probability = cv2.GaussianBlur(probability, (5, 5), settings.smoothing)
+            np.copyto(probability, 0, where=~image.fov)
+        probability[[0, -1]] = probability[:, [0, -1]] = 0
         found: dict[str, Array] = {"probability": probability}
         if "artery" in planes(fitted):
-            kinds = arteries_and_veins(response, votes, fitted.threshold, len(probability))
+            mask = to_levels(probability) >= first_vessel_level(fitted.threshold)
+            kinds = arteries_and_veins(mask, response.pixels, *response.logits[2:])
             found["artery"], found["vein"] = kinds
         distance = unfamiliarity(response.summary)
         return Prediction(found, {} if distance is None else {"unfamiliarity": distance})
