@@ -26,13 +26,15 @@ def salem_features(image: GridImage, scales: Sequence[float]) -> Floats:
     larger eigenvalue. They come from the image's cube if that has every scale.
     """
     green = cv2.extractChannel(image.rgb, 1)
-    gradient = ridge = np.full(green.shape, -np.inf, np.float32)
+    steepness, ridges = [], []
     for sigma in scales:
         stored = stored_planes(image, ("gradient_magnitude", "lambda_plus"), sigma)
         if stored is None:
             return fused_features(green, image.fov, scales)
-        gradient, ridge = np.maximum(gradient, stored[0]), np.maximum(ridge, sigma * stored[1])
-    return np.stack([plane[image.fov] for plane in (green, gradient, ridge)], dtype=np.float32)
+        steepness.append(stored[0][image.fov])
+        ridges.append(stored[1][image.fov] * sigma)
+    rows = green[image.fov], np.max(steepness, axis=0), np.max(ridges, axis=0)
+    return np.stack(rows, dtype=np.float32)
 
 
 def fused_features(green: Array, fov: Mask, scales: Sequence[float]) -> Floats:
@@ -86,6 +88,13 @@ def _fuse(
                 store(best, 1, x, eigenvalue)
         inside, green = fov[y, first:last], padded[y + margin, start:]
         gradient, ridge = best[0, start:], best[1, start:]
+        if np.count_nonzero(inside) == len(inside):  # As nearly always; these loops vectorise.
+            for row, values in enumerate((green, gradient, ridge)):
+                into = out[row, filled:]
+                for x in range(len(inside)):
+                    into[x] = values[x]
+            filled += np.uintp(len(inside))
+            continue
         for x in range(len(inside)):
             out[0, filled], out[1, filled], out[2, filled] = green[x], gradient[x], ridge[x]
             filled += np.uintp(inside[x])

@@ -1,14 +1,14 @@
 """What a method is given to learn from, and what it must provide."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Protocol, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
-from retina_dask.imaging.grid import Field, GridImage, ScaleSource, on_grid
+from retina_dask.imaging.grid import Field, GridImage, on_grid
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -36,15 +36,16 @@ class Example:
     rgb: Bytes
     field: Field
     label: Mask
-    scales: ScaleSource | None = None  # Of `rgb`, when that is a cube's grid.
+    in_cube: tuple[GridImage, Floats] | None = None  # `on_grid`, when `rgb` is a cube's grid.
     kinds: tuple[Mask, Mask] | None = None  # Arteries and veins, if they are told apart.
 
     def on_grid(self, diameter: int) -> tuple[GridImage, Floats]:
         """The image on a working grid, and the share of each grid pixel that is vessel."""
+        if self.in_cube and diameter == self.field.diameter:
+            return self.in_cube
         image, _, placement = on_grid(self.rgb, diameter, self.field)
         share = np.divide(placement.mask_to_grid(self.label), 255, dtype=np.float32)
-        same_grid = diameter == self.field.diameter
-        return replace(image, scales=self.scales if same_grid else None), share
+        return image, share
 
 
 @dataclass(frozen=True)

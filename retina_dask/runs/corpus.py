@@ -14,9 +14,12 @@ from retina_dask.decoding.sources import Source, file_checksum
 from retina_dask.imaging.grid import Field
 from retina_dask.methods.protocol import Example, Samples
 from retina_dask.parallel.clusters import connect
-from retina_dask.parallel.workers import map_in_order, one_thread_each, say, worker_count
+from retina_dask.parallel.resources import worker_count
+from retina_dask.parallel.serial import one_thread_each
+from retina_dask.parallel.workers import map_in_order, say
 from retina_dask.runs.inputs import Inputs, as_list, labelled_sources
 from retina_dask.stages.original import InCube, Original
+from retina_dask.store.arrays import LABEL
 from retina_dask.store.maps import Maps
 
 if TYPE_CHECKING:
@@ -46,8 +49,8 @@ class _Member:
             image = Original(self.source, self.diameter, in_cube=self.in_cube).image()
             middle = (len(image.fov) - 1) / 2
             field = Field(image.fov, middle, middle, float(self.diameter))
-            label = Maps(*self.in_cube).array("label") >= 128
-            return Example(self.index, self.origin, image.rgb, field, label, scales=image.scales)
+            share = np.divide(Maps(*self.in_cube).array(LABEL.name), 255, dtype=np.float32)
+            return Example(self.index, self.origin, image.rgb, field, share > 0.5, (image, share))
         try:
             original = Original(self.source, _HEADROOM * self.diameter, in_cube=self.in_cube)
             decoded, field = original.decode()

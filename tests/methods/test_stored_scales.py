@@ -35,3 +35,25 @@ def test_the_planes_are_read_and_agree_with_filtering(method):
         found = features(with_cube(image, image.rgb, scales))
         np.testing.assert_allclose(found, filtered, atol=1e-4)
     assert not np.allclose(features(with_cube(image, image.rgb[::-1], SCALES)), filtered, atol=0.5)
+
+
+def test_segment_and_train_read_a_stored_cube(labelled, tmp_path, monkeypatch):
+    """With filtering taken away, they give what they give from the photographs."""
+    settings = {"diameter": 128, "scales": SCALES, "samples_per_image": 500, "k": 15}
+    methods = {"salem": settings | {"table_nodes": 12}, "niemeijer": settings}
+    methods["staal"] = {"diameter": 128, "k": 15}
+
+    def results(source):
+        for method, parameters in methods.items():
+            model = rd.train(source, method=method, parameters=parameters, workers=1)
+            store = tmp_path / f"{source.stem}-{method}"
+            assert rd.segment(source, store, model=model, measures=False, workers=1).ok == 6
+            yield rd.open_results(store)["probability"].values
+
+    rd.cube(labelled, tmp_path / "cube", scales=SCALES, diameter=128, workers=1)
+    filtered = list(results(labelled))
+    for name in ("salem.fused_features", "scale_space.derivatives", "ridges.derivatives"):
+        monkeypatch.setattr(f"retina_dask.features.{name}", None)
+    for found, expected in zip(results(tmp_path / "cube"), filtered, strict=True):
+        assert expected.max() > 0.5
+        assert np.mean(found != expected) < 1e-3
