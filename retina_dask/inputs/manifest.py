@@ -98,16 +98,18 @@ def _names_files(values: pa.ChunkedArray, locate: Callable[[str], str]) -> bool:
 
 def _locator(folder: str) -> Callable[[str], str]:
     """Where a cell points. A backslash separates folders, unless a name really holds one."""
-    tidy = cache(without_dots)
+    tidy, is_remote, start = cache(without_dots), is_url(folder), folder.rstrip("/") + "/"
 
     def locate(cell: str) -> str:
         if is_url(cell) or cell.startswith("~/"):
             return absolute(cell)
         if "\\" in cell and not os.path.lexists(local_path(posixpath.join(folder, cell))):
             cell = cell.replace("\\", "/")
-        if is_url(folder) and not cell.startswith("/"):
-            return join(folder, cell)
-        above, dots, below = posixpath.join(folder, cell).rpartition("/../")
+        if not cell.startswith("/"):
+            if is_remote:
+                return join(folder, cell)
+            cell = start + cell
+        above, dots, below = cell.rpartition("/../")
         return posixpath.normpath(f"{tidy(above + dots).rstrip('/')}/{below}" if dots else below)
 
     return locate

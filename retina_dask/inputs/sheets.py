@@ -14,6 +14,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, read_whole
@@ -126,17 +127,25 @@ def _typed(name: str, table: pa.Table) -> Sheet:
 
 
 def _untyped(name: str, key: str, header: list[str], lines: Iterable[_Line]) -> Sheet:
-    rows, numbers = _data_rows(header, key, lines), []
-    chunks: list[list[pa.Array]] = [[] for _ in header]
-    while batch := list(islice(rows, BATCH_ROWS)):
-        at, cells = zip(*batch, strict=True)
-        numbers.append(pa.array(at))
-        for column, values in zip(chunks, zip(*cells, strict=True), strict=True):
-            column.append(
-                pa.array([cell.rstrip("\0").strip() or None for cell in values], pa.string())
-            )
-    table = pa.table([pa.chunked_array(column, pa.string()) for column in chunks], names=header)
-    return Sheet(name, table, pa.chunked_array(numbers, pa.int64()), False)
+    width, batches = len(header), []
+    rows = _data_rows(header, key, lines)
+    while True:
+        # One flat list, since many small ones keep the garbage collector busy.
+        numbers: list[int] = []
+        flat: list[str] = []
+        for number, cells in islice(rows, BATCH_ROWS):
+            numbers.append(number)
+            flat += cells
+        columns = [_trimmed(pa.array(flat[at::width], pa.string())) for at in range(width)]
+        batches.append(pa.record_batch([pa.array(numbers, pa.int64()), *columns], ["", *header]))
+        if len(numbers) < BATCH_ROWS:
+            table = pa.Table.from_batches(batches)
+            return Sheet(name, table.remove_column(0), table[0], False)
+
+
+def _trimmed(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(pc.ascii_rtrim(text, "\0"))
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def _below_heading(data: bytes, key: str) -> tuple[list[str], Iterator[_Line]]:
@@ -189,7 +198,7 @@ def _csv_lines(text: Iterable[str], delimiter: str, number: int) -> Iterator[_Li
 def _data_rows(header: list[str], key: str, lines: Iterable[_Line]) -> Iterator[_Line]:
     width, at = len(header), list(map(plain, header)).index(key)
     for number, cells in lines:
-        if cells == header or not "".join(cells).strip():
+        if cells == header:
             continue
         if len(cells) != width:
             if "".join(cells[width:]).strip():
@@ -203,9 +212,9 @@ def _data_rows(header: list[str], key: str, lines: Iterable[_Line]) -> Iterator[
 
 
 def _is_annotation(cells: list[str]) -> bool:
-    """Whether a row gives the columns' totals or their units."""
+    """Whether a row is blank, or gives the columns' units or their totals."""
     filled = [cell.strip() for cell in cells if cell.strip()]
-    return bool(_TOTAL.fullmatch(filled[0])) or all(map(_UNIT.fullmatch, filled))
+    return all(map(_UNIT.fullmatch, filled)) or bool(_TOTAL.fullmatch(filled[0]))
 
 
 def _column_names(headings: Sequence[str], key: str, known: Sequence[str]) -> list[str]:
