@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.urls import IN_ARCHIVE, as_path
 
+_ROOT = r"^([\w+.-]+:)?/+"
+
 
 def repeated(values: pa.ChunkedArray) -> pa.Array:
     """The values that occur more than once. Sorting takes far less memory than hashing."""
@@ -18,14 +20,20 @@ def repeated(values: pa.ChunkedArray) -> pa.Array:
 
 def ids_below(paths: pa.ChunkedArray, folder: str) -> pa.ChunkedArray:
     """Each path below `folder`. Those that lie elsewhere start below the folder that they share."""
-    paths = pc.replace_substring_regex(paths, IN_ARCHIVE, r"\2\3/\1")
+    if pc.any(pc.starts_with(paths, "zip://")).as_py():
+        paths = pc.replace_substring_regex(paths, IN_ARCHIVE, r"\2\3/\1")
     below = as_path(folder).rstrip("/") + "/"
-    inside = pc.starts_with(paths, below)
-    ends = pc.min_max(paths.filter(pc.invert(inside))).as_py().values()
-    shared = posixpath.commonprefix([end or "" for end in ends]).rpartition("/")[0]
-    elsewhere = pc.utf8_slice_codeunits(paths, len(shared))
-    elsewhere = pc.replace_substring_regex(elsewhere, r"^([\w+.-]+:)?/+", "", max_replacements=1)
-    return pc.if_else(inside, pc.utf8_slice_codeunits(paths, len(below)), elsewhere)
+    outside = (chunk.filter(pc.invert(pc.starts_with(chunk, below))) for chunk in paths.chunks)
+    ends = [end for chunk in outside for end in pc.min_max(chunk).as_py().values() if end]
+    shared = posixpath.commonprefix(ends).rpartition("/")[0]
+
+    def shortened(chunk: pa.Array) -> pa.Array:
+        inside = pc.starts_with(chunk, below)
+        elsewhere = pc.utf8_slice_codeunits(chunk, len(shared))
+        elsewhere = pc.replace_substring_regex(elsewhere, _ROOT, "", max_replacements=1)
+        return pc.if_else(inside, pc.utf8_slice_codeunits(chunk, len(below)), elsewhere)
+
+    return pa.chunked_array(map(shortened, paths.chunks), pa.string())
 
 
 def distinct_ids(table: pa.Table) -> pa.ChunkedArray:

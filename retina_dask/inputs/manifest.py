@@ -48,9 +48,11 @@ def read_manifest(source: Tabular) -> tuple[pa.Table, pa.Table]:
         given = cells.identifiers(sheet, "id") if "id" in headings else pa.nulls(len(paths), "str")
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise UsageError(f"a column of {sheet.name} has the wrong type: {error}") from error
-    numbered = pc.binary_join_element_wise("row", sheet.rows.cast(pa.string()), " ")
-    columns["id"] = pc.coalesce(given, ids_below(paths, folder), numbered)
-    columns |= {"path": paths.fill_null(""), "named": given.is_valid()}
+    ids = pc.coalesce(given, ids_below(paths, folder)) if given.null_count else given
+    if paths.null_count:
+        numbered = pc.binary_join_element_wise("row", sheet.rows.cast(pa.string()), " ")
+        ids, paths = pc.coalesce(ids, numbered), paths.fill_null("")
+    columns |= {"id": ids, "path": paths, "named": given.is_valid()}
     origin = real(absolute(sheet.name)) if is_file else "dataframe"
     table = listed_table(columns, origin=origin, in_manifest=True)
     used = {"id", "path", *roles, *_STATED}
