@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import msgspec
@@ -26,6 +27,8 @@ def train_landmarks(
     datasets: Inputs, settings: Settings, base: Model | None, workers: int | None, progress: bool
 ) -> Model:
     """Learn from whatever each photograph has of centres and an outline, even neither."""
+    if not find_spec("torch"):
+        raise UsageError("training landmarks needs PyTorch; install retina-dask[train]")
     rows = [row for one in as_list(datasets) for row in list_inputs([one]).table.to_pylist()]
     if unknown := set(settings.leave_out) - {row["id"] for row in rows}:
         raise UsageError(f"leave_out names no image in the data sets: {some_of(sorted(unknown))}")

@@ -9,6 +9,7 @@ from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location
 from retina_dask.basics.urls import absolute
 from retina_dask.imaging.grid import grid_side
+from retina_dask.methods.landmarks.method import Parts
 from retina_dask.methods.model import Model
 from retina_dask.methods.model_file import load_model
 from retina_dask.store.info import Kind, ModelInfo, StoreInfo, StoreSettings
@@ -59,7 +60,7 @@ def model_for(output: Location, given: Location | Model | None) -> Model:
 
 
 def landmarks_for(given: Location | Model | None, measures: bool) -> Model | None:
-    """The landmarks model that is given, once it is known to be one and to be of use."""
+    """The landmarks model that is given, once it is known to be a sound one and to be of use."""
     if given is None:
         return None
     if not measures:
@@ -70,6 +71,7 @@ def landmarks_for(given: Location | Model | None, measures: bool) -> Model | Non
             f"a {model.method} model finds no landmarks; give `landmarks`, or a file written by "
             "`retina-dask train --method landmarks`"
         )
+    Parts.of(model.fitted)
     return model
 
 

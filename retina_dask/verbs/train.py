@@ -25,7 +25,8 @@ def train(
     ] = None,
     *,
     method: Annotated[
-        str | None, Option("learned (the default), cascade, salem, niemeijer or staal", "NAME")
+        str | None,
+        Option("learned (the default), cascade, salem, niemeijer, staal or landmarks", "NAME"),
     ] = None,
     from_model: Annotated[
         "Location | Model | None",

@@ -7,7 +7,10 @@ import pytest
 import retina_dask
 from retina_dask import UsageError
 from retina_dask.imaging.landmarks import Landmarks
+from retina_dask.methods.landmarks.method import Settings
+from retina_dask.methods.model import Model
 from retina_dask.methods.model_file import load_model
+from retina_dask.methods.protocol import Fitted
 from retina_dask.store.reader import Store
 
 QUIET = {"workers": 1, "progress": False}
@@ -121,6 +124,7 @@ def test_labels_that_cannot_be_right_are_refused(eye, heading, line, parameters,
     [
         ({"model": "landmarks"}, "not vessels"),
         ({"landmarks": "salem"}, "finds no landmarks"),
+        ({"landmarks": Model("landmarks", Settings(), Fitted({}, ()))}, "damaged"),
         ({"landmarks": "landmarks", "measures": False}, "one option or the other"),
     ],
 )

@@ -10,7 +10,7 @@ from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.landmarks import Landmarks, Point, closed_curve
 from retina_dask.methods.landmarks import looks
 from retina_dask.methods.landmarks.layout import Found, field_of, side_of
-from retina_dask.methods.landmarks.method import weights_of
+from retina_dask.methods.landmarks.method import Parts
 from retina_dask.methods.landmarks.sighting import CloseUp, Margin, Overview, Peak, Survey
 from retina_dask.methods.model import Model
 
@@ -28,10 +28,9 @@ class Finder:
     """A landmarks model, ready to run. Several threads may use it at once."""
 
     def __init__(self, model: Model) -> None:
-        arrays = model.fitted.arrays
-        self._overview = Overview(weights_of(arrays, "overview"))
-        self._close_up = CloseUp(weights_of(arrays, "close_up"))
-        self._disc_shift, self._fovea_shift = (complex(x, y) for x, y in arrays["shifts"])
+        overview, close_up, shifts = Parts.of(model.fitted)
+        self._overview, self._close_up = Overview(overview), CloseUp(close_up)
+        self._disc_shift, self._fovea_shift = (complex(x, y) for x, y in shifts)
 
     def find(self, image: GridImage, given: Landmarks | None = None) -> Found:
         """The landmarks in the grid's pixels. What is `given` is kept, and guides the rest."""

@@ -1,18 +1,21 @@
 """A landmarks model: its settings, its arrays, and how they are fitted."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import msgspec
 import numpy as np
 
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import UsageError
+from retina_dask.methods.landmarks import looks
+from retina_dask.methods.network.unet import Weights
 from retina_dask.methods.protocol import Count, Fitted, Parameters
 
 if TYPE_CHECKING:
     from retina_dask.methods.landmarks.lessons import Lesson
 
+_NETWORKS = {"overview": looks.OVERVIEW, "close_up": looks.CLOSE_UP}
 # Fewer marks than this do not show where their makers put a centre.
 _FEWEST_MARKS = 20
 
@@ -32,9 +35,36 @@ class Settings(Parameters, frozen=True):
         )
 
 
-def weights_of(arrays: Mapping[str, Array], network: str) -> dict[str, Array]:
-    prefix = f"{network}/"
-    return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+class Parts(NamedTuple):
+    """What a model learns. `shifts` are (x, y) for the disc, then the fovea: see `_shifts`."""
+
+    overview: Weights
+    close_up: Weights
+    shifts: Array
+
+    @classmethod
+    def of(cls, fitted: Fitted) -> "Parts":
+        """Check a model's arrays, which may have come from anywhere."""
+        shifts = fitted.arrays.get("shifts", np.empty(0))
+        try:
+            overview, close_up = (
+                net.checked({n.removeprefix(f"{name}/"): a for n, a in fitted.arrays.items()})
+                for name, net in _NETWORKS.items()
+            )
+            if shifts.shape != (2, 2) or shifts.dtype.kind != "f" or not np.isfinite(shifts).all():
+                raise ValueError("shifts is not (2, 2) finite numbers")
+        except ValueError as error:
+            raise UsageError(f"the landmarks model is damaged ({error}); train it again") from error
+        return cls(overview, close_up, shifts)
+
+    def fitted(self) -> Fitted:
+        """The weights in half precision, which halves the file."""
+        arrays = {
+            f"{network}/{name}": weight.astype(np.float16)
+            for network, weights in zip(_NETWORKS, self[:2], strict=True)
+            for name, weight in weights.items()
+        }
+        return Fitted(arrays | {"shifts": self.shifts}, ())
 
 
 def fit_lessons(
@@ -45,29 +75,22 @@ def fit_lessons(
     from retina_dask.methods.landmarks.training import Training
 
     training = Training(lessons, settings.seed, tick)
-    start = dict(base.arrays) if base else {"shifts": np.zeros((2, 2), np.float32)}
+    start = Parts.of(base) if base else Parts({}, {}, np.zeros((2, 2), np.float32))
     steps = settings.steps(adapting=base is not None)
-    overview = training.overview(steps[0], weights_of(start, "overview"))
-    close_up = training.close_up(steps[1], weights_of(start, "close_up"), Overview(overview))
-    arrays = {
-        f"{network}/{name}": weight.astype(np.float16)
-        for network, weights in (("overview", overview), ("close_up", close_up))
-        for name, weight in weights.items()
-    }
-    return Fitted(arrays | {"shifts": _shifts(lessons, arrays, start["shifts"])}, ())
+    overview = training.overview(steps[0], start.overview)
+    close_up = training.close_up(steps[1], start.close_up, Overview(overview))
+    kept = Parts.of(Parts(overview, close_up, start.shifts).fitted())
+    return kept._replace(shifts=_shifts(lessons, kept)).fitted()
 
 
-def _shifts(lessons: Sequence["Lesson"], arrays: Mapping[str, Array], before: Array) -> Array:
+def _shifts(lessons: Sequence["Lesson"], parts: Parts) -> Array:
     """The median (x, y) from the networks' disc and fovea to the marked ones, in spans.
 
     The networks learn from turned and mirrored views, so they cannot learn a marker's habit.
     """
     from retina_dask.methods.landmarks.sighting import CloseUp, Overview
 
-    overview, close_up = (
-        Overview(weights_of(arrays, "overview")),
-        CloseUp(weights_of(arrays, "close_up")),
-    )
+    overview, close_up = Overview(parts.overview), CloseUp(parts.close_up)
     discs, foveas = [], []
     for lesson in lessons:
         picture = lesson.picture
@@ -81,7 +104,7 @@ def _shifts(lessons: Sequence["Lesson"], arrays: Mapping[str, Array], before: Ar
             np.median([np.real(found), np.imag(found)], axis=1)
             if len(found) >= _FEWEST_MARKS
             else kept
-            for found, kept in zip((discs, foveas), before, strict=True)
+            for found, kept in zip((discs, foveas), parts.shifts, strict=True)
         ],
         np.float32,
     )

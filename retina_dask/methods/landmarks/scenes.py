@@ -107,9 +107,12 @@ class Scenes:
         width = span / between(0.25, 0.62, random)
         if choice < 0.62:
             centre = lesson.disc + width * self._scatter(0.06)
-        elif choice < 0.88:
+        elif choice < 0.84:
             centre = lesson.disc + (lesson.axis or 0) * random.uniform(0.4, 1.15)
             centre += width * self._scatter(0.05)
+        elif choice < 0.91:  # The macula alone, where a lesion is easily taken for the disc.
+            width = span / random.uniform(0.5, 0.68)
+            centre = lesson.disc + (lesson.axis or 0) + width * self._scatter(0.04)
         else:
             centre = self._scatter(0.2)
         return self._frame(centre, width, 0.04), False

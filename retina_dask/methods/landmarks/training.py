@@ -31,14 +31,15 @@ _OVERVIEW_SPREAD, _CLOSE_UP_SPREAD = 0.9, 1.2
 
 
 class Training:
-    """Trains on `lessons`, afresh or from given weights, and calls `tick` after each step."""
+    """Trains from the given weights, or afresh if there are none. `tick` follows each step."""
 
     def __init__(self, lessons: Sequence[Lesson], seed: int, tick: Callable[[], object]) -> None:
+        torch.set_num_threads(1)  # More would change the order of sums, and so the model.
         self.lessons, self.seed, self.tick = lessons, seed, tick
         self.random = np.random.default_rng(seed)
         self.scenes = Scenes(lessons, self.random)
 
-    def overview(self, steps: int, start: Weights | None) -> Weights:
+    def overview(self, steps: int, start: Weights) -> Weights:
         fresh = looks.OVERVIEW.initial(self.seed)
         fresh["head.bias"][:2] = -7  # About as likely in view as not.
         descent = Descent(looks.OVERVIEW, start or fresh, steps, _ADAPTING_RATE if start else _RATE)
@@ -58,7 +59,7 @@ class Training:
             self.tick()
         return descent.averaged()
 
-    def close_up(self, steps: int, start: Weights | None, overview: Overview) -> Weights:
+    def close_up(self, steps: int, start: Weights, overview: Overview) -> Weights:
         weights = start or looks.CLOSE_UP.initial(self.seed)
         descent = Descent(looks.CLOSE_UP, weights, steps, _ADAPTING_RATE if start else _RATE)
         located = [with_centres(one, overview) for one in self.lessons]
