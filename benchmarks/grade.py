@@ -148,7 +148,8 @@ def segmented(photographs: Path) -> pd.DataFrame:
 
 
 def _moves(change: pd.DataFrame, error: pd.Series) -> pd.Series:
-    return ((change / error) ** 2).mean(axis=1) ** 0.5
+    """Null if calibre is, as it is for a photograph that is far out of focus."""
+    return (((change / error) ** 2).mean(axis=1) ** 0.5).where(change["calibre_mean"].notna())
 
 
 def harmed(originals: list[Path]) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """A row's flags and grade, from its columns alone. What a row lacks is not held against it.
 
-The limits on scores come from `benchmarks/grade.py`, which harms good photographs until their
-measurements move by more than two photographs of one eye differ.
+The limits on scores come from `benchmarks/grade.py`, which harms good photographs. A flag is raised
+about where the measurements move as much as two photographs of one eye usually differ, and it
+rejects at twice that, which one such pair in twenty reaches.
 """
 
 import math
@@ -25,19 +26,23 @@ class Limit(NamedTuple):
 
 
 LIMITS = (
-    Limit("few_vessels", "vessel_contrast", 0.072, 0.065),
-    Limit("few_vessels", "vessel_coverage", 0.45, 0.35),
+    Limit("few_vessels", "vessel_contrast", 0.08, 0.05),
+    Limit("few_vessels", "vessel_coverage", 0.5, 0.35),
+    Limit("blurred", "blur", 0.002, 0.0025),
+    Limit("underexposed", "underexposed", 0.25, 0.6),
+    Limit("overexposed", "overexposed", 0.13, 0.35),
+    Limit("uneven_light", "evenness", 0.08, 0.03),
+    Limit("low_resolution", "fov_diameter", 350, 250),
+    # These three flag early, since a plain photograph has none of them.
+    Limit("glare", "glare_share", 0.0015, 0.012),
+    Limit("drawn_on", "drawn_share", 0.0005, 0.008),
+    Limit("oval_field", "squash", 0.04, 0.17),
+    # These lie just outside the range of good photographs.
     Limit("blurred", "sharpness", 0.48, 0.45),
-    Limit("blurred", "blur", 0.0025, 0.0033),
-    Limit("underexposed", "underexposed", 0.25, 0.7),
-    Limit("overexposed", "overexposed", 0.15, 0.3),
-    Limit("uneven_light", "evenness", 0.12, 0.06),
-    Limit("glare", "glare_share", 0.0015, 0.006),
-    Limit("drawn_on", "drawn_share", 0.0005, 0.003),
+    Limit("few_vessels", "vessel_density", 0.04, 0.02),
     Limit("uncertain_fov", "fov_fit", 0.6, 0.2),
-    Limit("oval_field", "squash", 0.03, 0.12),
     Limit("narrow_field", "disc_share", 0.26, 0.3),
-    Limit("low_resolution", "fov_diameter", 400, 300),
+    Limit("unfamiliar", "unfamiliarity", 2.5, 3.5),
 )
 # Of the flags in `picture_flags`, whether each rejects. Older versions wrote others there too,
 # which `LIMITS` now decides.
@@ -55,7 +60,7 @@ _DERIVED = ("squash", "disc_share")
 READS = (
     *(limit.score for limit in LIMITS if limit.score not in _DERIVED),
     *("picture_flags", "fov_aspect", "fov_count", "pixel_spacing_um", "disc_diameter_px"),
-    *("laterality", "image_laterality"),
+    *("laterality", "image_laterality", "landmarks_reason"),
 )
 
 
@@ -75,6 +80,8 @@ def grade(row: Mapping[str, Any]) -> Row:
         rejects["glare"] = True
     if known["fov_count"] > 1:
         rejects["several_fields"] = True
+    if {"disc_unsure", "disc_out_of_view"} & {*(row.get("landmarks_reason") or "").split(";")}:
+        rejects["no_disc"] = False
     if {known["laterality"], known["image_laterality"]} == {"L", "R"}:
         rejects["laterality_mismatch"] = False
     spacing = row.get("pixel_spacing_um")

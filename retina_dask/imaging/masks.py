@@ -51,7 +51,9 @@ def as_vessels(drawing: Bytes) -> Vessels:
     """The vessels in a drawing: what is thin, and differs from the background between them."""
     background = _background(drawing)
     strength = _distance(drawing, background)
-    surround = np.sort(_corners(strength))[1]
+    # A surround fills at least three corners, which a vessel may only touch.
+    patches = (strength[::down, ::across][:4, :4] for down in (1, -1) for across in (1, -1))
+    surround = sorted(patch.min() for patch in patches)[1]
     if surround > _NOISE:
         strength = strength * _inside(strength < surround // 2)
     mask = _marked(strength)

@@ -110,6 +110,11 @@ def test_surrounds_margins_and_resizing_leave_the_density(pixels):
     assert density(found) == pytest.approx(density(TREE), rel=0.05)
 
 
+def test_lines_into_the_corners_are_no_surround():
+    cross = (abs(X - Y) < 2) | (abs(X + Y - 479) < 2)
+    np.testing.assert_array_equal(decode_vessels(saved(cross, "PNG")).mask, cross)
+
+
 def test_a_flat_cut_is_kept_inside_margins():
     cut = TREE[90:390]
     padded = field_around(np.pad(cut, 150)).mask
