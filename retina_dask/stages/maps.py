@@ -14,6 +14,7 @@ from retina_dask.stages.case import Case
 from retina_dask.stages.stage import IMAGE, Made, Stage
 from retina_dask.store.arrays import (
     ARTERY,
+    HALF_PROBABILITY,
     LABEL,
     MASK,
     PROBABILITY,
@@ -25,11 +26,15 @@ from retina_dask.store.arrays import (
 from retina_dask.store.columns import UNFAMILIARITY
 from retina_dask.store.info import StoreSettings
 
+# A model that has this plane makes its probabilities from that and its mask.
+_HALF = "half_probability"
+
 
 def vessel_stage(model: Model | None, planes: Collection[str], settings: StoreSettings) -> Stage:
     """The vote of a model that predicts `planes`. Without one, no map can be made again."""
     kinds = [kind for kind in (ARTERY, VEIN) if kind.name in planes]
-    arrays = (*[PROBABILITY] * settings.probabilities, MASK, *kinds)
+    probability = HALF_PROBABILITY if _HALF in planes else PROBABILITY
+    arrays = (*[probability] * settings.probabilities, MASK, *kinds)
     return Stage("maps", 1, partial(_predict, model), IMAGE, (UNFAMILIARITY,), arrays)
 
 
@@ -39,7 +44,8 @@ def _predict(model: Model | None, case: Case) -> Made:
     predicted = model.predict_planes(case.image, exact=case.store.info.settings.exact)
     levels = to_levels(predicted.planes[PROBABILITY.name])
     mask = levels >= first_vessel_level(model.threshold)
-    return Made(predicted.values, {**predicted.planes, PROBABILITY.name: levels, MASK.name: mask})
+    kept = predicted.planes.get(_HALF, levels)
+    return Made(predicted.values, {**predicted.planes, PROBABILITY.name: kept, MASK.name: mask})
 
 
 def _resample(case: Case) -> Made:

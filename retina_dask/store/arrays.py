@@ -6,7 +6,8 @@ import msgspec
 class Variable(msgspec.Struct, frozen=True):
     """An array with an `image` axis before `dims`. Stored values over `unit` are its true ones.
 
-    `fill` stands where an image has no value; None is NaN.
+    `fill` stands where an image has no value; None is NaN. Arrays of zeros and ones take less space
+    if their `bits` are gathered first.
     """
 
     name: str
@@ -15,6 +16,7 @@ class Variable(msgspec.Struct, frozen=True):
     fill: int | None
     meaning: str
     unit: int = 1
+    bits: bool = False
 
     @property
     def unset(self) -> float:
@@ -23,7 +25,7 @@ class Variable(msgspec.Struct, frozen=True):
 
 def plane(name: str, meaning: str) -> Variable:
     """A map of zeros and ones on the working grid."""
-    return Variable(name, ("y", "x"), "uint8", 255, meaning)
+    return Variable(name, ("y", "x"), "uint8", 255, meaning, bits=True)
 
 
 def scale_variable(name: str, meaning: str) -> Variable:
@@ -32,6 +34,7 @@ def scale_variable(name: str, meaning: str) -> Variable:
 
 
 PROBABILITY = Variable("probability", ("y", "x"), "uint8", 0, "Vessel probability", unit=255)
+HALF_PROBABILITY = msgspec.structs.replace(PROBABILITY, dims=("half_y", "half_x"))
 MASK = plane("mask", "1 for vessel, 0 for background")
 ARTERY = plane("artery", "1 for artery, crossings included")
 VEIN = plane("vein", "1 for vein, crossings included")

@@ -22,7 +22,10 @@ from retina_dask.store.tables import as_text, conform, from_parquet
 _LAST_DECLARED = "digests"
 _STATED = {"person": "stated_person", "visit": "stated_visit"}
 _LABEL = msgspec.structs.replace(arrays.LABEL, dtype="uint8", fill=0)
-_VARIABLES = {v.name: v for v in (arrays.PROBABILITY, arrays.MASK, arrays.FOV, arrays.RGB, _LABEL)}
+_VARIABLES = {
+    variable.name: msgspec.structs.replace(variable, bits=False)
+    for variable in (arrays.PROBABILITY, arrays.MASK, arrays.FOV, arrays.RGB, _LABEL)
+}
 
 
 def upgrade_info(stated: Mapping[str, Any], table_url: str) -> StoreInfo:

@@ -100,6 +100,7 @@ class StoreInfo(msgspec.Struct, frozen=True, kw_only=True):
     def shape_of(self, variable: Variable) -> tuple[int, ...]:
         """The shape of one image's part of an array."""
         sizes = {"y": self.side, "x": self.side, "channel": 3, "scale": len(self.settings.scales)}
+        sizes |= {"half_y": self.side // 2, "half_x": self.side // 2}
         return tuple(sizes[dim] for dim in variable.dims)
 
     def maker_of(self, array: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.imaging.artery_vein import Vessels
+from retina_dask.imaging.halving import restored
 from retina_dask.imaging.levels import first_vessel_level
 from retina_dask.imaging.placement import Placement
 from retina_dask.store.arrays import ARTERY, FOV, MASK, PROBABILITY, VEIN
@@ -81,12 +82,20 @@ class Maps:
             return self.array(PROBABILITY.name)
         return self.vessels.mask
 
+    @property
+    def levels(self) -> Bytes:
+        """The model's probability x 255 on the grid, or else its mask x 255."""
+        if not has_probabilities(self.store):
+            return self.array(MASK.name) * np.uint8(255)
+        kept = self.array(PROBABILITY.name)
+        if len(kept) == self.store.info.side:
+            return kept
+        first = first_vessel_level(threshold_of(self.store))
+        return restored(kept, self.array(MASK.name).view(bool), self.fov, first)
+
     @cached_property
     def levels_on_photograph(self) -> Bytes:
-        """The model's probability x 255, or else its mask x 255."""
-        if has_probabilities(self.store):
-            return self.placement.to_photograph(self.array(PROBABILITY.name))
-        return self.placement.to_photograph(self.array(MASK.name) * np.uint8(255))
+        return self.placement.to_photograph(self.levels)
 
     @cached_property
     def mask_on_photograph(self) -> Mask:

@@ -13,6 +13,7 @@ import xarray as xr
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.files import Location
 from retina_dask.imaging.artery_vein import Vessels
+from retina_dask.store.arrays import PROBABILITY
 from retina_dask.store.columns import OK
 from retina_dask.store.maps import Maps
 from retina_dask.store.reader import Store
@@ -100,29 +101,31 @@ class _Maps:
 
     def __init__(self, store: Store, name: str, numbers: Array, corrected: bool) -> None:
         self._store, self._numbers, self._corrected = store, numbers, corrected
-        self._variable = store.info.arrays[name]
-        self.shape = (len(numbers), *store.info.shape_of(self._variable))
+        self.variable = PROBABILITY if name == PROBABILITY.name else store.info.arrays[name]
+        self.shape = (len(numbers), *store.info.shape_of(self.variable))
         self.dtype, self.ndim = np.dtype(np.float32), len(self.shape)
 
     def __getitem__(self, key: tuple[Any, ...]) -> Array:
         first, rest = key[0], key[1:]
         if not isinstance(first, slice):
             return self[slice(first, first + 1), *rest][0]
-        numbers, name = self._numbers[first].tolist(), self._variable.name
+        numbers, name = self._numbers[first].tolist(), self.variable.name
         out = np.full((len(numbers), *self.shape[1:]), np.nan, np.float32)
         for record in self._store.table.records_at(numbers):
             maps = Maps(self._store, record, self._corrected)
             if record.status == OK and maps.has(name):
                 as_corrected = record.corrections and name in Vessels._fields
                 values = getattr(maps.vessels, name) if as_corrected else maps.array(name)
+                values = maps.levels if self.variable is PROBABILITY else values
                 np.divide(
-                    values, np.float32(self._variable.unit), out=out[numbers.index(record.number)]
+                    values, np.float32(self.variable.unit), out=out[numbers.index(record.number)]
                 )
         return out[:, *rest]
 
 
 def _lazy_map(store: Store, name: str, numbers: Array, corrected: bool) -> xr.Variable:
-    variable, maps = store.info.arrays[name], _Maps(store, name, numbers, corrected)
+    maps = _Maps(store, name, numbers, corrected)
+    variable = maps.variable
     in_shard = np.bincount(numbers // store.info.batch_size)
     chunks = (tuple(in_shard[in_shard > 0].tolist()) or (0,), *maps.shape[1:])
     meta = np.empty((0,) * maps.ndim, np.float32)

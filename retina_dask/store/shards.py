@@ -14,7 +14,7 @@ import numpy as np
 import xxhash
 import zarr
 from zarr.buffer import default_buffer_prototype
-from zarr.codecs import BytesCodec, ShardingCodec, ZstdCodec
+from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, ShardingCodec, ZstdCodec
 from zarr.storage import MemoryStore
 
 from retina_dask.basics.arrays import Array
@@ -26,6 +26,10 @@ from retina_dask.store.root import METADATA
 
 IDS, SCALES = "image", "scale"
 _CODEC = ZstdCodec(level=1, checksum=True)
+_BIT_CODECS = [
+    BloscCodec(typesize=1, cname="zstd", clevel=1, shuffle="bitshuffle", blocksize=2**20),
+    Crc32cCodec(),
+]
 # Flat names cost one inode for a shard; nested ones would cost three.
 _KEYS: Any = {"name": "default", "separator": "."}
 _CRC_BYTES = 4
@@ -71,7 +75,9 @@ class Shard:
         """Read without the index's own checksum, since each image's digest is the better test."""
         layout = dict(self._layout)
         inner = ShardingCodec(
-            chunk_shape=layout["chunks"], codecs=[BytesCodec(), _CODEC], index_codecs=[BytesCodec()]
+            chunk_shape=layout["chunks"],
+            codecs=[BytesCodec(), *layout["compressors"]],
+            index_codecs=[BytesCodec()],
         )
         layout |= {"chunks": layout.pop("shards"), "serializer": inner, "compressors": None}
         return _InMemory(self._data and self._data[:-_CRC_BYTES], **layout).array
@@ -190,6 +196,7 @@ def _layout(info: StoreInfo, variable: Variable, images: int) -> dict[str, Any]:
         "shape": (images, *inner),
         "chunks": (1, 1, *inner[1:]) if "scale" in variable.dims else (1, *inner),
         "shards": (info.batch_size, *inner),
+        "compressors": _BIT_CODECS if variable.bits else [_CODEC],
         "dtype": variable.dtype,
         "fill_value": variable.unset,
         "dimension_names": (IDS, *variable.dims),

@@ -10,6 +10,7 @@ import numpy as np
 from retina_dask.basics.arrays import Array, Floats
 from retina_dask.basics.errors import UsageError
 from retina_dask.imaging.grid import GridImage
+from retina_dask.imaging.halving import halved, restored
 from retina_dask.imaging.levels import first_vessel_level, to_levels
 from retina_dask.methods.learned import lessons
 from retina_dask.methods.learned.agreement import arteries_and_veins
@@ -46,9 +47,8 @@ def adapt(corpus: Corpus, settings: Settings, fitted: Fitted, journal: Journal) 
 
 def planes(fitted: Fitted) -> tuple[str, ...]:
     """Arteries and veins only if the network was ever shown any."""
-    return (
-        ("probability", "artery", "vein") if fitted.arrays.get("knows_kinds") else ("probability",)
-    )
+    kinds = ("artery", "vein") if fitted.arrays.get("knows_kinds") else ()
+    return ("probability", "half_probability", *kinds)
 
 
 def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
@@ -68,9 +68,12 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
             probability = cv2.GaussianBlur(probability, (5, 5), settings.smoothing)
             np.copyto(probability, 0, where=~image.fov)
         probability[[0, -1]] = probability[:, [0, -1]] = 0
-        found: dict[str, Array] = {"probability": probability}
+        # What is returned is what a store can give back, so the two never differ.
+        levels, first = to_levels(probability), first_vessel_level(fitted.threshold)
+        mask, half = levels >= first, halved(levels)
+        np.divide(restored(half, mask, image.fov, first), 255, out=probability, dtype=np.float32)
+        found: dict[str, Array] = {"probability": probability, "half_probability": half}
         if "artery" in planes(fitted):
-            mask = to_levels(probability) >= first_vessel_level(fitted.threshold)
             kinds = arteries_and_veins(mask, response.pixels, *response.logits[2:])
             found["artery"], found["vein"] = kinds
         distance = unfamiliarity(response.summary)
