@@ -20,11 +20,14 @@ from .stages.stage import Stage as Stage
 from .store.arrays import Variable as Variable
 from .store.results import open_results as open_results
 from .store.results import open_table as open_table
+from .verbs.correct import correct as correct
 from .verbs.cube import cube as cube
 from .verbs.demo import demo as demo
 from .verbs.evaluate import evaluate as evaluate
 from .verbs.export import export as export
 from .verbs.measure import measure as measure
+from .verbs.merge import merge as merge
+from .verbs.remove import remove as remove
 from .verbs.repeatability import repeatability as repeatability
 from .verbs.report import report as report
 from .verbs.segment import segment as segment

@@ -1,6 +1,7 @@
 """Making a store ready for a run's stages: whatever a row lacks of them becomes pending."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -25,11 +26,7 @@ def adopt(
     """Declare `stages`, and mark the rows that have another version of one, or have lost a map."""
     _declare(writer, stages)
     info, lost = writer.info, _lost_shards(writer.store)
-    versions = {stage.name: str(stage.version) for stage in stages}
-    accepted = ("",) if retry_absent else ("", marks.PROVISIONAL)
-
-    def is_behind(has: Marks) -> bool:
-        return any(has.get(name) not in [v + s for s in accepted] for name, v in versions.items())
+    is_behind = partial(_is_behind, stages, retry_absent)
 
     def without_map(block: pa.Table, array: str) -> Mask:
         gone = np.isin(np.asarray(block["row_number"]) // info.batch_size, lost[array])
@@ -38,14 +35,9 @@ def adopt(
 
     def change(block: pa.Table) -> pa.Table:
         block = marks.emptied(block, equal(block["status"], FAILED) & retry_failed, info)
-        started = known(block["stages"])
-        for stage in stages:
-            other = marks.rows_where(block, _lacking(stage))
-            names = {column.name for column in stage.columns} - set(stage.steady)
-            block = cleared(block, started & other, names)
         for array in lost:
             block = marks.with_stale(block, without_map(block, array), info.maker_of(array))
-        return marks.with_pending(block, marks.rows_where(block, is_behind))
+        return outdated(block, stages, retry_absent)
 
     for number in range(writer.store.table.block_count):
         block = writer.store.table.stored(number, ["row_number", "status", "stages", "digests"])
@@ -55,8 +47,22 @@ def adopt(
             writer.update(number, change)
 
 
-def _lacking(stage: Stage) -> Callable[[Marks], bool]:
-    return lambda has: marks.version_of(has.get(stage.name)) != str(stage.version)
+def outdated(rows: pa.Table, stages: Sequence[Stage], retry_absent: bool = False) -> pa.Table:
+    """Rows with the values of other versions cleared, and pending if they lack a stage."""
+    for stage in stages:
+        other = known(rows["stages"]) & marks.rows_where(rows, partial(_lacks, stage))
+        rows = cleared(rows, other, {column.name for column in stage.columns} - set(stage.steady))
+    behind = marks.rows_where(rows, partial(_is_behind, stages, retry_absent))
+    return marks.with_pending(rows, behind)
+
+
+def _lacks(stage: Stage, has: Marks) -> bool:
+    return marks.version_of(has.get(stage.name)) != str(stage.version)
+
+
+def _is_behind(stages: Sequence[Stage], retry_absent: bool, has: Marks) -> bool:
+    signs = (marks.STALE, *[marks.PROVISIONAL] * retry_absent)
+    return any(_lacks(stage, has) or has[stage.name].endswith(signs) for stage in stages)
 
 
 def _declare(writer: StoreWriter, stages: Sequence[Stage]) -> None:

@@ -68,7 +68,7 @@ def run_archive(
         del gathered
         left_out += work_through(writer, stages, options, in_cube)
         finish(writer)
-    return _status_after(Store.open(url), rows, left_out, unmatched)
+    return status_after(Store.open(url), rows, left_out, unmatched)
 
 
 def list_for(inputs: Inputs, url: str, wanted: StoreInfo) -> Gathered:
@@ -107,15 +107,7 @@ def update_store(store: Store, options: RunOptions, more: Sequence[Stage] = ()) 
         left_out = work_through(writer, stages, options)
         finish(writer)
     store = Store.open(store)
-    return _status_after(store, np.arange(store.info.images), left_out, 0)
-
-
-def catch_up(writer: StoreWriter, options: RunOptions) -> None:
-    """Do the stages that follow from a change, for the rows that have maps."""
-    stages = own_stages(writer.store)
-    adopt(writer, stages, retry_failed=False)
-    work_through(writer, stages, options, with_unread=False)
-    finish(writer)
+    return status_after(store, np.arange(store.info.images), left_out)
 
 
 def own_stages(store: Store) -> list[Stage]:
@@ -131,7 +123,8 @@ def finish(writer: StoreWriter) -> None:
         writer.commit(duplicates_due=False)
 
 
-def _status_after(store: Store, rows: Array, left_out: int, unmatched: int) -> RunStatus:
+def status_after(store: Store, rows: Array, left_out: int, unmatched: int = 0) -> RunStatus:
+    """A store's status, with the exit status that these rows give."""
     listed = np.zeros(store.info.images, bool)
     listed[rows[rows >= 0]] = True
     table = store.table.read(["row_number", "status"])

@@ -93,7 +93,7 @@ def verify_store(
         writer = stack.enter_context(open_writer(store.url, repairing=True)) if repair else None
         store = writer.store if writer else store
         _check_table(store, found)
-        if store.info.blocks_format == STORE_FORMAT:
+        if store.info.images and store.info.blocks_format == STORE_FORMAT:
             _check_metadata(store, found)
         stack.enter_context(reading(found.finished, workers, progress))
         bar = stack.enter_context(progress_bar(found.finished, "verify", progress))

@@ -3,11 +3,13 @@
 from contextlib import suppress
 
 from retina_dask.basics.errors import UsageError
-from retina_dask.basics.files import write_whole
+from retina_dask.basics.files import list_files, read_whole, write_whole
 from retina_dask.methods.model import Model
 from retina_dask.methods.model_file import load_model, model_bytes
 from retina_dask.store.reader import Store
 from retina_dask.store.root import TABLE_GROUP
+
+_FOLDER = f"{TABLE_GROUP}/models"
 
 
 def recall(url: str, method: str, digest: str) -> Model | None:
@@ -33,5 +35,10 @@ def remember(url: str, model: Model) -> None:
         write_whole(_copy_url(url, model.digest), model_bytes(model))
 
 
+def copy_models(source: str, url: str) -> None:
+    for name in list_files(f"{source}/{_FOLDER}"):
+        write_whole(f"{url}/{_FOLDER}/{name}", read_whole(f"{source}/{_FOLDER}/{name}"))
+
+
 def _copy_url(url: str, digest: str) -> str:
-    return f"{url}/{TABLE_GROUP}/models/{digest}.npz"
+    return f"{url}/{_FOLDER}/{digest}.npz"

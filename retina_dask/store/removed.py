@@ -50,6 +50,15 @@ class Removed(msgspec.Struct):
         for key, hashes in other.hashes.items():
             self.hashes[key] = {hashed: [] for hashed in hashes} | self.hashes.get(key, {})
 
+    def without(self, other: "Removed") -> "Removed":
+        """The signs that another store lacks."""
+        return Removed(
+            {
+                key: {h: rows for h, rows in hashes.items() if h not in other.hashes.get(key, {})}
+                for key, hashes in self.hashes.items()
+            }
+        )
+
 
 def removed_url(folder: str) -> str:
     return f"{folder}/removed.json"

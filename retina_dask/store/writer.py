@@ -1,5 +1,6 @@
 """Making a store, and changing it in an order that any crash leaves recoverable."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -130,8 +131,8 @@ class StoreWriter:
         if info.images % info.block_rows:
             self.write_block(table.stored(table.block_count - 1))
         for name in list_files(table.url):
-            kind, _, number = name.partition(".")[0].partition("-")
-            if kind in ("rows", "decisions") and int(number) >= table.block_count:
+            numbered = re.match(r"(?:rows|decisions)-(\d+)", name)
+            if numbered and int(numbered[1]) >= table.block_count:
                 remove_file(f"{table.url}/{name}")
         remove_corrections(table.url, lambda number, *_: number >= info.images)
         for array in (*info.arrays, shards.IDS):

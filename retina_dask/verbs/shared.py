@@ -60,3 +60,9 @@ Cluster: TypeAlias = Annotated[
     Option("submit workers as batch jobs", form=Jobs, instead_of="scheduler"),
 ]
 Progress: TypeAlias = Annotated[bool, Option("show no progress", flags="-q --quiet")]
+
+
+def as_names(given: object) -> list[str]:
+    """One name or several, each once and as text: a DataFrame's participants are often numbers."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return list(dict.fromkeys(map(str, several)))

@@ -1,5 +1,6 @@
 """Inputs and stores on S3, served by moto on loopback."""
 
+import errno
 import json
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import retina_dask as rd
 from retina_dask.store import lock
 from tests.running import PLANTED, archive, command, contents, done_so_far, started, wait_for
+from tests.runs.crashes import every_byte
 from tests.slurm import free_port
 
 
@@ -76,3 +78,32 @@ def test_another_machines_lease_holds_only_while_it_is_renewed(s3, monkeypatch):
         with pytest.raises(rd.RetinaError, match="taken over"):
             check()
     assert crashes == [1]
+
+
+def test_a_busy_server_is_not_damage(s3, labelled, small_model, monkeypatch):
+    store = "s3://eyes/busy.zarr"
+    rd.segment(labelled, store, model=small_model)
+    read = type(s3)._cat_file
+
+    async def busy(self, path, *arguments, **options):
+        if "/mask/c." in path:
+            raise OSError(errno.EBUSY, "Please reduce your request rate.")
+        return await read(self, path, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(s3), "_cat_file", busy)
+        type(s3).clear_instance_cache()
+        with pytest.raises(rd.Unavailable, match="request rate"):
+            rd.verify(store, repair=True)
+    type(s3).clear_instance_cache()
+    assert rd.status(store).ok == 6
+
+
+def test_a_removal_on_s3_leaves_no_trace(s3, labelled, small_model, tmp_path):
+    store, photos = "s3://eyes/withdrawn.zarr", archive(labelled, tmp_path / "in", 3)
+    rd.segment(photos, store, model=small_model)
+    assert rd.remove(store, "patient-0001.png").photographs == 1
+    assert rd.segment(photos, store).total == 2
+    s3.get("eyes/withdrawn.zarr", str(tmp_path / "copy"), recursive=True)
+    kept = every_byte(tmp_path / "copy")
+    assert b"patient-0002" in kept and b"patient-0001" not in kept

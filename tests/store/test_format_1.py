@@ -12,8 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import retina_dask as rd
+from tests.running import contents
+from tests.runs.crashes import killed_at_each_write
 
 FROZEN = Path(__file__).parent / "format-1"
 EXPECTED = dict(np.load(FROZEN / "expected.npz"))
@@ -24,6 +27,8 @@ def test_a_store_opens_whole(kind):
     results = rd.open_results(FROZEN / kind)
     maps = {key.split("/")[1]: values for key, values in EXPECTED.items() if f"{kind}/" in key}
     assert len(maps) >= 3
+    if kind == "cube":  # That release read zeros for an image without a label.
+        maps["label"] = maps["label"] * np.nan
     for name, values in maps.items():
         np.testing.assert_array_equal(results[name], values)
     rows = json.loads((FROZEN / f"{kind}.json").read_text())
@@ -46,6 +51,38 @@ def test_a_store_can_be_resumed_with_its_model(labelled, tmp_path):
     np.testing.assert_array_equal(rd.open_results(store)["mask"][:4], EXPECTED["segment/mask"])
 
 
+@pytest.mark.parametrize("kind", ["segment", "measure", "cube"])
+def test_a_first_write_migrates_and_changes_no_value(kind, tmp_path):
+    store = shutil.copytree(FROZEN / kind, tmp_path / "store")
+    rd.remove(store, "nobody")
+    assert contents(store) == contents(FROZEN / kind)
+    assert rd.verify(store, workers=1).sound
+    assert xr.open_zarr(store).attrs["retina_dask"]["format_version"] == 2
+
+
+def test_a_migration_that_is_killed_at_any_write_loses_nothing(tmp_path):
+    store = shutil.copytree(FROZEN / "segment", tmp_path / "store")
+    before = contents(store)
+    for copy in killed_at_each_write(store, lambda copy: rd.remove(copy, "nobody"), at_least=10):
+        assert contents(copy) == before
+        assert rd.verify(copy, workers=1).sound
+        rd.remove(copy, "nobody")
+        assert contents(copy) == before
+        assert rd.open_results(copy).attrs["format_version"] == 2
+
+
+def test_old_rows_are_measured_again_from_their_maps_and_not_mixed(tmp_path):
+    store = shutil.copytree(FROZEN / "segment", tmp_path / "store")
+    before = rd.open_table(store)[:2]
+    assert rd.update(store).ok == 2  # Their photographs are gone, and the model is not given.
+    after = rd.open_table(store)[:2]
+    steady = ["id", "path", "checksum", "fov_diameter", "sharpness", "vessel_density", "site"]
+    pd.testing.assert_frame_equal(after[steady], before[steady])
+    assert after["calibre_source"].tolist() == ["mask", "mask"]
+    assert after["pixel_spacing_um"][0] == 20
+    np.testing.assert_array_equal(rd.open_results(store)["mask"], EXPECTED["segment/mask"])
+
+
 @pytest.mark.parametrize("method", ["cascade", "salem", "niemeijer", "staal"])
 @pytest.mark.parametrize("exact", [False, True])
 def test_a_model_gives_the_same_map(method, exact):
@@ -58,9 +95,9 @@ def test_a_model_gives_the_same_map(method, exact):
 
 def test_a_newer_format_is_refused(tmp_path):
     root = shutil.copytree(FROZEN / "segment", tmp_path / "store") / "zarr.json"
-    root.write_text(root.read_text().replace('"format_version": 1', '"format_version": 2'))
+    root.write_text(root.read_text().replace('"format_version": 1', '"format_version": 9'))
     with zipfile.ZipFile(tmp_path / "model", "w") as model:
-        model.writestr("retina-dask.json", '{"format_version": 2}')
+        model.writestr("retina-dask.json", '{"format_version": 9}')
     for call in (lambda: rd.status(root.parent), lambda: rd.load_model(tmp_path / "model")):
-        with pytest.raises(rd.UsageError, match=r"format version 2.*upgrade"):
+        with pytest.raises(rd.UsageError, match=r"format version 9.*upgrade"):
             call()
