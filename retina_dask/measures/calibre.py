@@ -15,8 +15,8 @@ from retina_dask.measures.profiles import Profiles
 COMMON_BLUR = 2.0
 # Cuts enough to tell a photograph's blur.
 _PROBES = 150
-# How far, as a share, widths stray from what their darkness predicts.
-_STRAY = 0.1
+# How far, as a share, widths stray from what the mask predicts.
+_STRAY = 0.05
 # A fit's residuals are not independent, so it overrates itself by about this factor of variance.
 _DOUBT = 4.0
 
@@ -30,12 +30,12 @@ class Calibres(NamedTuple):
 
 
 def fit_calibres(profiles: Profiles, cuts: Cuts, kind: Array, diameter: float) -> Calibres:
-    """`kind` runs from 1 for an artery to -1 for a vein, which is darker at the same width."""
+    """`kind` runs from 1 for an artery to -1 for a vein."""
     probes = profiles.every(max(1, len(cuts) // _PROBES))
     blur = fit_bands(probes, np.empty((len(probes.width), 0)), 1.5, steps=5).blur
     alike = profiles.blurred(COMMON_BLUR**2 - blur**2)
     bands = fit_bands(alike, _blur_pattern(cuts, diameter), max(blur, COMMON_BLUR), steps=5)
-    return Calibres(*_with_darkness(bands, profiles.width, kind), blur)
+    return Calibres(*_with_mask(bands, profiles.width, kind), blur)
 
 
 def _blur_pattern(cuts: Cuts, diameter: float) -> Array:
@@ -47,19 +47,19 @@ def _blur_pattern(cuts: Cuts, diameter: float) -> Array:
     return np.column_stack(terms)
 
 
-def _with_darkness(bands: Bands, rough: Array, kind: Array) -> tuple[Array, Array]:
-    """Blend each fitted width with the width usual for the light that its vessel absorbs.
+def _with_mask(bands: Bands, rough: Array, kind: Array) -> tuple[Array, Array]:
+    """Blend each fitted width with the width usual for a cut that is as wide in the mask.
 
-    Blur hides a thin vessel's edges but leaves the area of its profile alone. How width goes with
-    area is learned from this photograph, and so mostly from its wider vessels.
+    The mask ranks vessels with little noise, but blur swells it; a fit is right on average, but
+    is noisy for a thin or crowded vessel. So the fits of this photograph calibrate its mask.
     """
-    terms = np.column_stack([np.ones(len(kind)), np.log(bands.area), kind])
+    terms = np.column_stack([np.ones(len(kind)), np.log(np.maximum(rough, 1)), kind])
     slight = 1e-6 * np.eye(terms.shape[1])
     usual = np.maximum(rough, 1.0) ** 2
     for _ in range(4):
         excess = (bands.squared_width / usual - 1).clip(-3, 3)
         noise = _DOUBT * bands.variance / usual**2
-        weight = 1 / (noise + (2 * _STRAY) ** 2 + excess**2 / 4)
+        weight = 1 / (noise + (4 * _STRAY) ** 2 + excess**2 / 4)
         weighted = terms.T * weight
         law = np.linalg.solve(weighted @ terms + slight, weighted @ (np.log(usual) + excess))
         usual = np.exp((terms @ law).clip(0, 10))

@@ -14,7 +14,10 @@ _WIDTH = "edge-to-edge width along the centreline's normal, junctions left out"
 _CURVATURE = "(1/L) x integral of curvature squared"
 _TURNS = "((n-1)/n) x (1/L) x sum(L_i/C_i - 1) over the n turns between inflections"
 
-_SHAPE = "of each junction-free segment; the square of the mean root, weighted by length"
+_SHAPE = (
+    "of each smoothed junction-free segment, capped at the image's 85th percentile and weighted by "
+    "length, up to 0.08 of the field"
+)
 _KNUDTSON = (
     "the six widest {} in zone B, each at its trunk, joined widest with narrowest as "
     "{} x sqrt(a^2 + b^2) until one is left"
@@ -108,7 +111,7 @@ _WHOLE = (
         "float64",
         "How much longer vessels are than their chords: 1 when straight",
         "ratio",
-        f"1 + (L/C - 1) {_SHAPE}",
+        f"mean L / C {_SHAPE}",
     ),
     Column(
         "tortuosity_curvature",
@@ -129,7 +132,7 @@ _WHOLE = (
         "int64",
         "Places where three or more segments meet",
         "count",
-        "after pruning spurs, bridging gaps and merging junctions closer than a vessel width",
+        "after pruning spurs and merging junctions closer than a vessel width",
     ),
     Column(
         "bifurcation_count",
@@ -150,7 +153,7 @@ _WHOLE = (
         "int64",
         "Free ends of vessels, those at the rim included",
         "count",
-        "nodes with one segment, after pruning spurs and bridging gaps",
+        "nodes with one segment, after pruning spurs, bridging gaps and dropping specks",
     ),
     Column(
         "segment_count",

@@ -15,9 +15,9 @@ from retina_dask.measures.ring import Ring
 WANTED = 6
 FEWEST = 4
 _BRANCHING = {"artery": 0.88, "vein": 0.95}
-# A circle about the disc meets each vessel once. These lie in the inner half of zone B, so that
-# they meet a vessel at its trunk unless it divides as soon as it enters.
-_CIRCLES = np.linspace(ZONE_B[0], sum(ZONE_B) / 2, 12)
+# A circle about the disc meets each vessel once. These lie towards the inside of zone B, so
+# that they meet a vessel at its trunk unless it divides soon after it enters.
+_CIRCLES = ZONE_B[0] + np.linspace(0, 0.35, 16)
 
 
 class Trunk(NamedTuple):

@@ -1,34 +1,70 @@
-"""Finding the short gaps that a faint stretch leaves in a vessel."""
+"""Bridging the short gaps that a faint stretch leaves in a vessel."""
 
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Mask
 from retina_dask.compiled.kernel import kernel
+from retina_dask.measures.graph import Graph, connect
 from retina_dask.measures.runs import Runs, unit
 
+# The longest gap that is bridged, as a share of the field's diameter.
+GAP = 0.025
 # The heading of a free end is taken over this many pixels, and a hit as near to one is that end.
 _TIP = 8
 # Ways to look from a free end. One that turns aside seems longer than it is.
 _ANGLES = np.radians(np.arange(-30, 31, 5))
 _TURNS, _SEEMS = np.exp(1j * _ANGLES), 1 + 4 * _ANGLES**2
+_FACING = np.cos(np.radians(45))
 
 
-def bridges(line: Array, chains: Runs, free: Mask, longest: Array) -> Array:
+def bridged(graph: Graph, diameter: float) -> Graph:
+    """Join free ends to what they point at, by straight chains with a vertex to each pixel."""
+    chains, free, gap = graph.chains, graph.degree[graph.nodes] == 1, GAP * diameter
+    # A skeleton stops a radius short of each tip.
+    widths = 2 * np.minimum(graph.radius[graph.path[chains.inwards(4)]], gap / 2)
+    start, stop = graph.path[_bridges(graph.points[graph.path], chains, free, gap + widths)]
+    span = graph.points[stop] - graph.points[start]
+    spans = Runs.of_sizes(np.abs(span).astype(int) + 2)
+    origin = start[spans.owner]
+    points = graph.points[origin] + (span / (spans.sizes - 1))[spans.owner] * spans.rank
+    path = len(graph.points) + np.arange(len(points))
+    path[spans.ends] = start, stop
+    links = np.column_stack([path[:-1], path[1:]])[spans.have_next()[:-1]]
+    return connect(
+        np.concatenate([graph.points, points]),
+        np.concatenate([graph.radius, graph.radius[origin]]),
+        np.concatenate([graph.links(np.ones(len(graph.chains), bool)), links]),
+    )
+
+
+def count_ends(graph: Graph, diameter: float) -> int:
+    """The free ends once gaps are bridged. A lone speck, no longer than a gap, has none."""
+    joined = bridged(graph, diameter)
+    free = joined.degree[joined.nodes] == 1
+    return int(free[:, ~free.all(axis=0) | (joined.lengths > GAP * diameter)].sum())
+
+
+def _bridges(line: Array, chains: Runs, free: Mask, longest: Array) -> Array:
     """(2, bridges): each free end that points at another chain nearby, and the item it meets.
 
     `line` has each item's pixel. `free` and `longest` are (2, chains).
     """
-    y, x = line.imag.astype(np.intp), line.real.astype(np.intp)
+    y, x = np.rint([line.imag, line.real]).astype(np.intp)
     items = np.full((y.max(initial=0) + 1, x.max(initial=0) + 1), -1, np.int32)
     items[y, x] = np.arange(len(line))
     tips, met = chains.ends[free], np.full(np.count_nonzero(free), -1)
-    heading = unit(line[tips] - line[chains.inwards(_TIP)[free]])
-    _look_ahead(items, chains.owner, line, tips, heading, longest[free], met)
+    heading = unit(line[chains.ends] - line[chains.inwards(_TIP)])
+    _look_ahead(items, chains.owner, line, tips, heading[free], longest[free], met)
 
-    tips, met = tips[met >= 0], met[met >= 0]
+    tips, ahead, met = tips[met >= 0], heading[free][met >= 0], met[met >= 0]
     chain = chains.owner[met]
-    for end, is_free in zip(chains.ends[:, chain], free[:, chain], strict=True):
-        met = np.where(is_free & (np.abs(end - met) < _TIP), end, met)
+    side = (chains.ends[1, chain] - met < met - chains.ends[0, chain]).astype(int)
+    end, back = chains.ends[side, chain], heading[side, chain]
+    at_end = free[side, chain] & (np.abs(end - met) < _TIP)
+    way = unit(line[end] - line[tips]).conj()
+    # Ends that do not face each other would be joined into a hairpin.
+    sound = ~at_end | (np.minimum((ahead * way).real, -(back * way).real) > _FACING)
+    tips, met = tips[sound], np.where(at_end, end, met)[sound]
     # Two ends that face each other make one bridge.
     pairs = np.unique(np.minimum(tips, met) * len(line) + np.maximum(tips, met))
     return np.array(np.divmod(pairs, len(line)))

@@ -7,7 +7,6 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.compiled.kernel import kernel
-from retina_dask.measures.gaps import bridges
 from retina_dask.measures.runs import Runs, unit
 
 # Pixels allowed, beyond the vessel's own width, for the roughness of a drawn edge.
@@ -54,19 +53,17 @@ class Graph:
         return np.column_stack([self.path[first], self.path[first + 1]])
 
 
-def skeleton_graph(skeleton: Mask, depth: Floats, gap: float) -> Graph:
-    """The graph without spurs, with gaps of up to `gap` bridged and close junctions merged.
+def skeleton_graph(skeleton: Mask, depth: Floats) -> Graph:
+    """The graph without spurs and with close junctions merged.
 
     `depth` is each pixel's distance to the nearest pixel of background.
     """
     pixels = np.flatnonzero(skeleton)
     y, x = np.divmod(pixels, skeleton.shape[1])
-    graph = _connect(x + 1j * y, depth.ravel()[pixels] - 0.5, _neighbours(skeleton, pixels))
-    graph = _bridge(_prune(graph), gap)
-    graph = _merge(graph, _within_a_junction(graph))
-    # Merging can leave a loop, and dropping that can leave a short chain.
-    graph = _prune(graph)
-    graph = _merge(graph, _within_a_junction(graph))
+    graph = connect(x + 1j * y, depth.ravel()[pixels] - 0.5, _neighbours(skeleton, pixels))
+    for _ in range(2):  # Merging can leave a loop, and dropping that can leave a short chain.
+        graph = _prune(graph)
+        graph = _merge(graph, _within_a_junction(graph))
     return _merge(graph, _shared_by_crossing(graph))
 
 
@@ -87,7 +84,7 @@ def _neighbours(skeleton: Mask, pixels: Array) -> Array:
     return np.column_stack([first, np.searchsorted(pixels, second)])
 
 
-def _connect(points: Array, radius: Array, links: Array) -> Graph:
+def connect(points: Array, radius: Array, links: Array) -> Graph:
     ends = links.ravel()
     degree = np.bincount(ends, minlength=len(points))
     path, bounds = np.empty(len(ends), np.int64), np.zeros(len(links) + 1, np.int64)
@@ -100,27 +97,7 @@ def _prune(graph: Graph) -> Graph:
     width = 2 * graph.radius[graph.nodes].max(axis=0) + SLACK
     spur = (graph.degree[graph.nodes] == 1).any(axis=0) & (graph.lengths < width)
     pinhole = (graph.nodes[0] == graph.nodes[1]) & (graph.lengths < np.pi * width)
-    return _connect(graph.points, graph.radius, graph.links(~(spur | pinhole)))
-
-
-def _bridge(graph: Graph, gap: float) -> Graph:
-    """Join free ends to what they point at, by straight chains with a vertex to each pixel."""
-    chains, free = graph.chains, graph.degree[graph.nodes] == 1
-    # A skeleton stops a radius short of each tip.
-    widths = 2 * np.minimum(graph.radius[graph.path[chains.inwards(4)]], gap / 2)
-    start, stop = graph.path[bridges(graph.points[graph.path], chains, free, gap + widths)]
-    span = graph.points[stop] - graph.points[start]
-    spans = Runs.of_sizes(np.abs(span).astype(int) + 2)
-    origin = start[spans.owner]
-    points = graph.points[origin] + (span / (spans.sizes - 1))[spans.owner] * spans.rank
-    path = len(graph.points) + np.arange(len(points))
-    path[spans.ends] = start, stop
-    links = np.column_stack([path[:-1], path[1:]])[spans.have_next()[:-1]]
-    return _connect(
-        np.concatenate([graph.points, points]),
-        np.concatenate([graph.radius, graph.radius[origin]]),
-        np.concatenate([graph.links(np.ones(len(graph.chains), bool)), links]),
-    )
+    return connect(graph.points, graph.radius, graph.links(~(spur | pinhole)))
 
 
 def _merge(graph: Graph, short: Mask) -> Graph:
@@ -136,7 +113,7 @@ def _merge(graph: Graph, short: Mask) -> Graph:
     centres /= size
     reach = np.zeros(len(group))
     np.maximum.at(reach, group, graph.radius + np.abs(graph.points - centres[group]))
-    return _connect(centres, reach, replace(graph, path=group[graph.path]).links(~short))
+    return connect(centres, reach, replace(graph, path=group[graph.path]).links(~short))
 
 
 def _within_a_junction(graph: Graph) -> Mask:

@@ -15,10 +15,10 @@ from retina_dask.measures.skeleton import thin
 # The empty border that the arrays of a network have on every side.
 BORDER = 1
 CORNER = BORDER * (1 + 1j)
-# The longest gap that is bridged, as a share of the field's diameter.
-GAP = 0.022
 # The cover, out of 255, below which a resampled speck is not traced.
 FAINTEST = 32
+# Tracing a little more than the outline holds keeps the thin links that resampling has weakened.
+_TRACED = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,15 @@ class Network:
     cover: Bytes
     vessel: Mask
     graph: Graph
-    sections: Sections
+
+    @cached_property
+    def sections(self) -> Sections:
+        """The centreline is that of whole pixels, so that its bends do not depend on resampling."""
+        found = cross_sections(self.graph, self.cover)
+        whole = self.vessel.view(np.uint8) * np.uint8(255)
+        if np.array_equal(whole, self.cover):
+            return found
+        return replace(cross_sections(self.graph, whole), cuts=found.cuts)
 
     @cached_property
     def segments(self) -> Segments:
@@ -44,24 +52,26 @@ class Network:
         return replace(self.sections.cuts, points=self.sections.cuts.points - CORNER)
 
 
-def trace_network(mask: Mask | Bytes, region: Mask, diameter: float | None = None) -> Network:
+def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
     """Trace the vessels inside `region`: the field of view, or any zone of it.
 
     `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
-    `diameter` is the field's, if the field does not fill the mask.
     """
     shares: Array = mask * np.uint8(255) if mask.dtype == bool else mask
     cover = np.pad(np.multiply(shares, region, order="C"), BORDER)
-    vessel = traced(cover, mask.dtype == bool)
+    vessel = cover > 0 if mask.dtype == bool else above_share(cover, _TRACED)
+    # A pinhole would split the centreline and stop the search for the edges.
+    neighbours = cv2.boxFilter(
+        vessel.view(np.uint8), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT
+    )
+    pinholes = np.flatnonzero((neighbours >= 7) & ~vessel)
+    vessel.flat[pinholes], cover.flat[pinholes] = True, 255
     depth = np.asarray(cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5), np.float32)
-    graph = skeleton_graph(thin(vessel), depth, GAP * (diameter or max(mask.shape)))
-    return Network(cover, vessel, graph, cross_sections(graph, cover))
+    graph = skeleton_graph(thin(vessel), depth)
+    return Network(cover, vessel, graph)
 
 
-def traced(cover: Bytes, whole_pixels: bool) -> Mask:
-    """The pixels that count as vessel."""
-    if whole_pixels:
-        return cover > 0
-    # A share of the local peak, not of 255, keeps vessels that are thinner than half a pixel.
+def above_share(cover: Bytes, share: float) -> Mask:
+    """Above a share of the local peak, which keeps vessels that are thinner than half a pixel."""
     peak = cv2.dilate(cover, np.ones((3, 3), np.uint8))
-    return (cover > peak // 5 * 2) & (peak >= FAINTEST)
+    return (cover > cv2.convertScaleAbs(peak, alpha=share)) & (peak >= FAINTEST)

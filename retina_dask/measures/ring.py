@@ -12,11 +12,12 @@ from retina_dask.basics.arrays import Array, Mask
 from retina_dask.imaging.landmarks import ZONE_B
 from retina_dask.measures.cuts import Cuts
 from retina_dask.measures.eye import Eye, within
+from retina_dask.measures.gaps import GAP, bridged
 from retina_dask.measures.graph import Graph
-from retina_dask.measures.network import CORNER, GAP, trace_network
+from retina_dask.measures.network import CORNER, trace_network
 
 # Vessels are traced this far beyond the zone, in disc diameters, so that its edges cut none.
-_MARGIN = 0.2
+_MARGIN = 0.3
 # A vessel's true width changes by about this share from cut to cut.
 _UNEVENNESS = 0.05
 
@@ -38,8 +39,9 @@ class Ring:
         return (inner <= circles[:, None]) & (circles[:, None] < outer)
 
     def line(self, chain: int) -> Array:
-        """The points of a chain that lie in the zone."""
-        return self.points[(self.graph.chains.owner == chain) & within(self.radii, ZONE_B)]
+        """The points of a chain, from where it enters the zone to where it last leaves."""
+        inside = np.flatnonzero((self.graph.chains.owner == chain) & within(self.radii, ZONE_B))
+        return self.points[inside[0] : inside[-1] + 1] if len(inside) else self.points[:0]
 
     def widths(self, eye: Eye, width: Array, error: Array) -> Array:
         """Each chain's width in the zone, from the widths of the cuts and their relative errors.
@@ -63,7 +65,8 @@ def trace_ring(eye: Eye) -> Ring | None:
     space = np.zeros((len(ring), int(2 * GAP * eye.diameter) + 4), np.uint8)
     artery, vein = (cover[window] * ring for cover in eye.covers.values())
     both = np.hstack([artery, space, vein])
-    network = trace_network(both > 0 if eye.mask.dtype == bool else both, np.True_, eye.diameter)
+    network = trace_network(both > 0 if eye.mask.dtype == bool else both, np.True_)
+    network = replace(network, graph=bridged(network.graph, eye.diameter))
     graph, cuts = network.graph, network.cuts
     if not len(cuts):
         return None

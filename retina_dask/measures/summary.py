@@ -13,10 +13,14 @@ from retina_dask.measures.arcades import arcade_angle
 from retina_dask.measures.columns import MEASURE_COLUMNS, part_name
 from retina_dask.measures.eye import Eye, within
 from retina_dask.measures.fractal import fractal_dimension
-from retina_dask.measures.network import Network, traced
+from retina_dask.measures.gaps import count_ends
+from retina_dask.measures.network import Network, above_share
 from retina_dask.measures.survey import LEAST_IN_VIEW, Survey, survey
 
 ZONES = {"b": ZONE_B, "c": ZONE_C}
+_CAP = 0.85
+# In FOV diameters. A longer segment counts for no more: whether it is one or two hangs on a twig.
+_LONG = 0.08
 
 
 def measure_mask(mask: Mask | Bytes, fov: Mask, diameter: float) -> Row:
@@ -72,10 +76,12 @@ def _whole(seen: Survey) -> Row:
     found: Row = {
         "vessel_length": seen.network.segments.length.sum() / eye.diameter,
         "arcade_angle": arcade_angle(eye, cuts),
+        "endpoint_count": count_ends(seen.network.graph, eye.diameter),
         "blur": seen.blur,
     }
     for kind, cover in [("", eye.cover), *eye.covers.items()]:
-        if (vessel := traced(cover, eye.mask.dtype == bool)).any():
+        vessel = cover > 0 if eye.mask.dtype == bool else above_share(cover, 1 / 2)
+        if vessel.any():
             found[part_name("fractal_dimension", kind)] = fractal_dimension(vessel, eye.diameter)
     if len(cuts):
         found["calibre_source"] = seen.source
@@ -89,7 +95,8 @@ def _whole(seen: Survey) -> Row:
 def _parts(seen: Survey, zones: list[str]) -> Iterator[tuple[str, Value]]:
     """What is measured for each kind and zone. The whole network is traced, and then selected."""
     eye, cuts, length = seen.eye, seen.cuts, seen.network.segments.length
-    shapes, area = tortuosities(seen.network, eye.diameter), np.count_nonzero(eye.fov)
+    area, vote = np.count_nonzero(eye.fov), np.minimum(length, _LONG * eye.diameter)
+    shapes = {k: _capped(v, vote) for k, v in tortuosities(seen.network, eye.diameter).items()}
     kinds = {"": np.True_} | (
         {"artery": seen.kind > 0, "vein": seen.kind < 0} if eye.covers else {}
     )
@@ -98,19 +105,22 @@ def _parts(seen: Survey, zones: list[str]) -> Iterator[tuple[str, Value]]:
     for zone, in_zone in places.items():
         for kind, of_kind in kinds.items():
             share = (in_zone & of_kind).mean(axis=1)
-            weight = length * np.nan_to_num(cuts.mean_by_segment(share, len(length)), nan=not kind)
-            found = {name: _typical(name, values, weight) for name, values in shapes.items()}
+            part = np.nan_to_num(cuts.mean_by_segment(share, len(length)), nan=not kind)
+            found = {name: _mean(values, vote * part) for name, values in shapes.items()}
             if not zone:
-                found["length_density"] = weight.sum() * eye.diameter / area
+                found["length_density"] = length @ part * eye.diameter / area
             if seen.in_focus:
                 found["calibre_mean"] = _mean(cuts.width, cuts.length * share) / eye.diameter
             yield from ((part_name(name, kind, zone), value) for name, value in found.items())
 
 
-def _typical(name: str, values: Array, weights: Array) -> float:
-    """The mean taken over square roots, so that one hairpin cannot outweigh the rest."""
-    straight = float(name == "tortuosity_distance")
-    return straight + _mean(np.sqrt(values - straight), weights) ** 2
+def _capped(values: Array, weights: Array) -> Array:
+    """No value above the `_CAP` quantile of the weight, so that no hairpin outweighs the rest."""
+    order = np.argsort(values)[: np.count_nonzero(np.isfinite(values))]
+    reached = weights[order].cumsum()
+    if not len(order):
+        return values
+    return np.minimum(values, values[order[np.searchsorted(reached, _CAP * reached[-1])]])
 
 
 def _mean(values: Array, weights: Array) -> float:
@@ -139,7 +149,6 @@ def _branching(network: Network) -> Row:
         "junction_count": (degree >= 3).sum(),
         "bifurcation_count": (degree == 3).sum(),
         "crossing_count": (degree >= 4).sum(),
-        "endpoint_count": (degree == 1).sum(),
         "segment_count": len(network.graph.chains),
         "branching_angle": np.median(angles) if len(angles) else math.nan,
     }

@@ -27,7 +27,7 @@ def test_thinning_is_guo_and_halls(seed):
 def test_chains_use_every_link_once_and_stop_only_at_nodes(seed):
     pairs = np.random.default_rng(seed).integers(0, 60, (60, 2))
     links = np.vstack([pairs, [(60, 61), (61, 62), (62, 60)]])
-    found = graph._connect(np.zeros(63, complex), np.zeros(63), links)
+    found = graph.connect(np.zeros(63, complex), np.zeros(63), links)
     walked = found.links(np.ones(len(found.chains), bool))
     assert sorted(map(sorted, walked.tolist())) == sorted(map(sorted, links.tolist()))
     assert (found.degree[np.delete(found.path, found.chains.ends.ravel())] == 2).all()

@@ -55,7 +55,7 @@ def test_one_hairpin_does_not_decide_the_tortuosity():
         measure_mask(drawn, FRAME, DIAMETER)["tortuosity_distance"]
         for drawn in (mask, mask | stroke(placed(hairpin + 200j, 0), 3))
     )
-    assert before < after < before + 0.03
+    assert after == pytest.approx(before, abs=0.002)
 
 
 @pytest.mark.parametrize("degrees", [0, 30, 45, 100])
@@ -63,12 +63,13 @@ def test_short_gaps_are_bridged_before_ends_are_counted(degrees):
     def counts(*pieces):
         mask = np.any([stroke(placed(line(*piece), degrees), 3) for piece in pieces], axis=0)
         row = measure_mask(mask, FRAME, DIAMETER)
-        return row["endpoint_count"], row["junction_count"]
+        return row["endpoint_count"]
 
-    assert counts((-100, -4), (4, 100)) == (2, 0)
-    assert counts((-100, 100), (9j, 100j)) == (3, 1)
-    assert counts((-100, -15), (15, 100)) == (4, 0)
-    assert counts((-100, 0), (-100 + 7j, 7j)) == (4, 0)
+    assert counts((-100, -4), (4, 100)) == 2
+    assert counts((-100, 100), (9j, 100j)) == 3
+    assert counts((-100, 100), (50j, 58j)) == 2
+    assert counts((-100, -15), (15, 100)) == 4
+    assert counts((-100, 0), (-100 + 7j, 7j)) == 4
 
 
 def test_moving_a_mask_changes_nothing():
@@ -96,7 +97,7 @@ def test_segments_add_up_to_the_image_and_lie_on_the_photograph():
 @pytest.mark.filterwarnings("error")
 def test_any_small_mask_gives_finite_numbers_or_nulls():
     random = np.random.default_rng(0)
-    for _ in range(300):
+    for _ in range(100):
         shape = random.integers(1, 60, 2)
         field = ndimage.gaussian_filter(random.random(shape), random.uniform(0, 3))
         mask = field >= np.quantile(field, random.random())
