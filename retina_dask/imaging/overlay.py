@@ -29,12 +29,13 @@ def overlay(
     The disc is outlined and the fovea crossed. Zone B lies between the two solid rings, and zone C
     reaches from the inner one to the dashed one. Without `copy`, `rgb` itself may be drawn on.
     """
-    picture: Array = np.array(rgb, order="C") if copy else np.require(rgb, requirements="CW")
+    picture: Array = np.array(rgb, order="C") if copy else np.require(rgb, requirements=["C", "W"])
     kinds = isinstance(vessels, Vessels)
     planes = [np.ascontiguousarray(p, bool) for p in (vessels if kinds else [vessels])]
     if any(plane.shape != picture.shape[:2] for plane in planes):
         raise ValueError(f"the vessels are {planes[0].shape} and the picture {picture.shape[:2]}")
-    _tint(picture, *(planes if kinds else planes * 3), _TINTS if kinds else _TINTS[[0] * 4])
+    mask, artery, vein = planes if kinds else planes * 3
+    _tint(picture, mask, artery, vein, _TINTS if kinds else _TINTS[[0] * 4])
     if landmarks:
         _draw(picture, landmarks)
     return picture

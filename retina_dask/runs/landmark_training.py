@@ -18,15 +18,17 @@ from retina_dask.methods.landmarks.lessons import Lesson, lesson
 from retina_dask.methods.landmarks.method import Settings, fit_lessons
 from retina_dask.methods.model import Model
 from retina_dask.methods.model_file import load_model
+from retina_dask.methods.protocol import Parameters
 from retina_dask.parallel.serial import one_thread_each
 from retina_dask.parallel.workers import map_in_order, progress_bar, say
 from retina_dask.runs.inputs import Inputs, as_list
 
 
 def train_landmarks(
-    datasets: Inputs, settings: Settings, base: Model | None, workers: int | None, progress: bool
+    datasets: Inputs, settings: Parameters, base: Model | None, workers: int | None, progress: bool
 ) -> Model:
     """Learn from whatever each photograph has of centres and an outline, even neither."""
+    assert isinstance(settings, Settings)
     if not find_spec("torch"):
         raise UsageError("training landmarks needs PyTorch; install retina-dask[train]")
     rows = [row for one in as_list(datasets) for row in list_inputs([one]).table.to_pylist()]

@@ -1,5 +1,6 @@
 """From the networks' beliefs to landmarks, or to the reason why there are none."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 
@@ -37,6 +38,8 @@ class Finder:
         marks = given = given or Landmarks()
         rgb, fov = image.rgb, image.fov.view(np.uint8)
         survey = self._overview.survey(rgb, fov)
+        if given.disc and given.fovea:
+            survey = survey._replace(span=max(math.dist(given.disc, given.fovea) / len(fov), 0.1))
         seen_disc, seen_fovea = _believed(survey, *looks.positions_of(given, len(fov)))
         no_disc = no_fovea = None
         if not (given.disc or seen_disc):
@@ -56,6 +59,7 @@ class Finder:
         marks = replace(marks, fovea=fovea)
 
         start, end = looks.positions_of(marks, len(fov))
+        axis: complex | None
         if start is not None and end is not None:
             axis, span = end - start, abs(end - start)
         else:

@@ -38,7 +38,7 @@ class Lesson:
     @property
     def picture(self) -> tuple[Bytes, Bytes]:
         """The colours and the FOV, as the networks take them."""
-        return np.ascontiguousarray(self.fine[..., :3]), self.fine[..., 3] >> 7
+        return looks.colours_and_fov(self.fine)
 
 
 def lesson(image: GridImage, marked: Landmarks, outlined: Landmarks) -> Lesson:

@@ -3,7 +3,7 @@
 A position here is x + iy in sides of the grid from its middle, so that any grid will do.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from retina_dask.basics.arrays import Array, Bytes, Floats
 from retina_dask.imaging.landmarks import Landmarks, Point
 from retina_dask.methods.network.unet import Level, UNet
+
+Positions = TypeVar("Positions", complex, Array)
 
 # The whole field. Planes: where the disc is, where the fovea is, right eye or left, and the log
 # of the span (the distance from disc to fovea) over its usual value.
@@ -31,7 +33,7 @@ _VESSEL_COLOUR = np.array([[0.2, 0.7, 0.1]], np.float32)
 _NEAR, _FAR = (9, 9), (31, 31)
 
 
-def pixel_of(position: complex, side: int) -> complex:
+def pixel_of(position: Positions, side: int) -> Positions:
     """Where a position lies in a picture of the whole grid that is `side` pixels across."""
     return position * side + (side - 1) / 2 * (1 + 1j)
 
@@ -85,6 +87,11 @@ class Frame(NamedTuple):
         """Where a position of the grid lies in this view."""
         away, area = np.conj(position - self.centre), (self.across.conjugate() * self.down).imag
         return ((away * self.down).imag - 1j * (away * self.across).imag) / area
+
+
+def colours_and_fov(picture: Bytes) -> tuple[Array, Array]:
+    """Part a picture whose fourth channel is the FOV x 255."""
+    return cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB), picture[..., 3] >> 7
 
 
 def planes(rgb: Bytes, fov: Bytes) -> list[Floats]:

@@ -28,7 +28,7 @@ def blob(side: int, at: complex, spread: float) -> Floats:
 class Mishaps:
     def __init__(self, details: Sequence[Bytes], random: Generator) -> None:
         self.random = random
-        trees = [
+        trees: list[Array] = [
             cv2.convertScaleAbs(cv2.subtract(np.full_like(d, 126), d), alpha=25) for d in details
         ]
         self._choroids = [looks.shrunk(tissue.choroid(trees, random), 320) for _ in range(_STOCK)]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from retina_dask.basics.arrays import Bytes, Floats
+from retina_dask.basics.arrays import Array, Bytes, Floats
 from retina_dask.imaging.landmarks import closed_curve, fill_curve
 from retina_dask.methods.landmarks import looks
 from retina_dask.methods.landmarks.lessons import Lesson
@@ -45,8 +45,7 @@ class Scenes:
         random, side = self.random, OVERVIEW_SIDE
         span = abs(lesson.axis or looks.USUAL_SPAN)
         frame, own_field = self._aim(lesson, span)
-        picture = frame.cut(lesson.coarse, side)
-        rgb, known = cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB), picture[..., 3] >> 7
+        rgb, known = looks.colours_and_fov(frame.cut(lesson.coarse, side))
         fov = known if own_field else self._field()
         if not own_field:
             # Real tissue is hidden too, or made-up tissue would tell the nasal side.
@@ -68,7 +67,7 @@ class Scenes:
         if np.isnan(fovea) and abs(disc + axis) > _FIELD_RADIUS + size:
             fovea = np.inf
         disc, fovea = (p if np.isnan(p) or self._shows(fov, p) else np.inf for p in (disc, fovea))
-        return Scene(cv2.merge(looks.planes(rgb, fov)), disc, fovea, axis)
+        return Scene(_input(rgb, fov), disc, fovea, axis)
 
     def disc(self, lesson: Lesson) -> Detail:
         assert lesson.centroid is not None and lesson.radii is not None
@@ -82,7 +81,7 @@ class Scenes:
         rgb, fov = self._close(lesson, frame)
         rgb = self.mishaps.around_disc(rgb, share) if random.random() < 0.4 else rgb
         rgb = self.mishaps.befall(rgb, diameter / width, complex(edge.mean()), _NAN, 0.7)
-        return Detail(cv2.merge(looks.planes(rgb, fov)), looks.shrunk(share, side // 2), _NAN)
+        return Detail(_input(rgb, fov), looks.shrunk(share, side // 2), _NAN)
 
     def fovea(self, lesson: Lesson) -> Detail:
         assert lesson.fovea is not None
@@ -93,16 +92,15 @@ class Scenes:
         at = complex(frame.sees(lesson.fovea))
         rgb = self.mishaps.befall(rgb, diameter / width, _NAN, at, 0.7)
         no_disc = np.zeros((CLOSE_UP_SIDE // 2,) * 2, np.float32)
-        return Detail(cv2.merge(looks.planes(rgb, fov)), no_disc, at)
+        return Detail(_input(rgb, fov), no_disc, at)
 
     def _aim(self, lesson: Lesson, span: float) -> tuple[Frame, bool]:
         """A view, and whether it keeps the photograph's own field."""
         random = self.random
         choice = random.random()
         if choice < 0.35 or lesson.disc is None:
-            return self._frame(
-                self._scatter(0.012), np.exp(random.uniform(-0.06, 0.06)), 0.03
-            ), True
+            centre = self._scatter(0.012)
+            return self._frame(centre, np.exp(random.uniform(-0.06, 0.06)), 0.03), True
         # From about 25 to 65 degrees.
         width = span / between(0.25, 0.62, random)
         if choice < 0.62:
@@ -165,11 +163,10 @@ class Scenes:
         return np.asarray(cv2.blendLinear(rgb, made, weight, 1 - weight))
 
     def _close(self, lesson: Lesson, frame: Frame) -> tuple[Bytes, Bytes]:
-        picture = frame.cut(lesson.fine, CLOSE_UP_SIDE)
-        fov = picture[..., 3] >> 7
+        rgb, fov = looks.colours_and_fov(frame.cut(lesson.fine, CLOSE_UP_SIDE))
         if self.random.random() < 0.25:  # The rim of a narrower field.
             fov &= blob(CLOSE_UP_SIDE, self.random.uniform(0.75, 1.22) * self._bearing(), 1) > 0.49
-        return cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB), fov
+        return rgb, fov
 
     def _scatter(self, spread: float) -> complex:
         return complex(*self.random.normal(0, spread, 2))
@@ -185,3 +182,7 @@ class Scenes:
         pixel = looks.pixel_of(position, len(fov))
         y, x = round(pixel.imag), round(pixel.real)
         return bool(fov[max(y - 2, 0) : max(y + 3, 0), max(x - 2, 0) : max(x + 3, 0)].any())
+
+
+def _input(rgb: Bytes, fov: Bytes) -> Array:
+    return cv2.merge(looks.planes(rgb, fov))

@@ -1,7 +1,7 @@
 """Ask the networks about one picture. Nothing is refused here; each answer has its confidence."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -63,7 +63,7 @@ class Overview:
     def survey(self, rgb: Bytes, fov: Bytes) -> Survey:
         """Pool the beliefs about a whole grid and about its mirror image. `fov` is 0 or 1."""
         side = looks.OVERVIEW_SIDE
-        inside = cv2.resize(fov, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
+        inside: Array = cv2.resize(fov, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
         planes = np.stack(looks.planes(looks.shrunk(rgb, side), inside))
         discs, foveas, rights, sizes = np.stack(
             [_ask(self._session, planes, m) for m in (False, True)], 1
@@ -86,7 +86,8 @@ class CloseUp:
         first = self._margin(rgb, fov, near, guess, False)
         diameter = math.sqrt(guess * max(first.diameter, guess / 2))
         second = self._margin(rgb, fov, first.centre, diameter, True)
-        return Margin(*((a + b) / 2 for a, b in zip(first, second, strict=True)))
+        both: list[Any] = [first, second]
+        return Margin(*((a + b) / 2 for a, b in zip(*both, strict=True)))
 
     def fovea(self, rgb: Bytes, fov: Bytes, near: complex, span: float) -> complex:
         """Halfway from the overview's position to the close-up's, which beats either alone."""

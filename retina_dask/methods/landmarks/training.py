@@ -84,7 +84,7 @@ class Training:
 
     def _pick(self, given: Sequence[Lesson], own: Sequence[Lesson], own_share: float) -> Lesson:
         pool = own if not given or (own and self.random.random() < own_share) else given
-        return pool[self.random.integers(len(pool))]
+        return pool[int(self.random.integers(len(pool)))]
 
 
 def _relabellings(steps: int, adapting: bool) -> list[bool]:
