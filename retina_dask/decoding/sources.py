@@ -34,13 +34,14 @@ class Source:
     path: str
     fov: str | None = None
     label: str | None = None
+    artery_vein: str | None = None
 
 
 @dataclass(frozen=True)
 class Decoded:
     """A photograph with its masks, all at the size at which it was decoded.
 
-    `kinds` are the arteries and the veins, if the label tells them apart.
+    `kinds` are the arteries and the veins, if a label tells them apart.
     """
 
     photograph: Photograph
@@ -60,8 +61,11 @@ def read_photograph(source: Source, long_side: int, dicom_tags: tuple[str, ...] 
         fov = _reduce(patiently(load_mask, source.fov, shape, source.path), photograph)
     if source.label:
         drawn = patiently(load_vessels, source.label, shape, source.path)
-        label, artery, vein = (_reduce(plane, photograph) for plane in drawn)
-        kinds = (artery, vein) if artery.any() else None
+        label = _reduce(drawn.mask, photograph)
+        if source.artery_vein and source.artery_vein != source.label:
+            drawn = patiently(load_vessels, source.artery_vein, shape, source.path)
+        if drawn.artery.any():
+            kinds = _reduce(drawn.artery, photograph), _reduce(drawn.vein, photograph)
     return Decoded(photograph, checksum(data), fov, label, kinds)
 
 

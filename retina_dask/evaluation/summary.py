@@ -12,6 +12,7 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import DONE, SOME_FAILED
+from retina_dask.evaluation.kinds import kind_scores
 from retina_dask.evaluation.landmarks import Scores, describe, summarise
 from retina_dask.evaluation.scores import SPECIFICITIES, decision_scores, scores
 
@@ -33,6 +34,7 @@ class Evaluation:
     `image_counts` and `observer_counts` hold each image's (2, 256) level counts by id, for the
     store and for the second observer. A store that is not `soft` kept masks only, and has no ROC
     curve. `not_scored` gives the reason for each paired image that is left out of the figures.
+    `kind_counts` are the (5, 5) counts of the images whose arteries and veins are labelled.
     """
 
     image_counts: Mapping[str, Array]
@@ -44,6 +46,7 @@ class Evaluation:
     unpaired_files: tuple[str, ...] = ()
     training_images: tuple[str, ...] = ()
     landmark_scores: Mapping[str, Scores] = field(default_factory=dict)
+    kind_counts: Mapping[str, Array] = field(default_factory=dict)
 
     @cached_property
     def counts(self) -> Array:
@@ -69,6 +72,14 @@ class Evaluation:
         return {"images": len(self.observer_counts)} | _defined(decision_scores(counts))
 
     @property
+    def artery_vein(self) -> dict[str, Any] | None:
+        """The pooled `accuracy`, `artery_dice` and `vein_dice`, and over how many `images`."""
+        if not self.kind_counts:
+            return None
+        counts: Any = sum(self.kind_counts.values())
+        return {"images": len(self.kind_counts)} | kind_scores(counts)
+
+    @property
     def exit_status(self) -> int:
         return SOME_FAILED if self.not_scored else DONE
 
@@ -82,6 +93,8 @@ class Evaluation:
         per_image = [{"id": id_} | self._scores(c) for id_, c in self.image_counts.items()]
         areas: list[Any] = [image["auc"] for image in per_image if image["auc"] is not None]
         by_id = {image["id"]: image for image in per_image}
+        for id_, counts in self.kind_counts.items():
+            by_id[id_]["artery_vein"] = kind_scores(counts)
         for id_, found in self.landmark_scores.items():
             by_id.setdefault(id_, {"id": id_}).update(found)
         return {
@@ -90,6 +103,7 @@ class Evaluation:
             **self._scores(self.counts),
             "mean_auc": fmean(areas) if areas else None,
             "second_observer": self.second_observer,
+            "artery_vein": self.artery_vein,
             "landmarks": self.landmarks,
             "per_image": list(by_id.values()),
             "not_scored": dict(self.not_scored),
@@ -111,6 +125,12 @@ class Evaluation:
             lines.append(f"Mean AUC of an image: {found['mean_auc']:.4f}")
             along = (f"{found[f'sensitivity_at_{at}']:.4f} at {at}%" for at in SPECIFICITIES)
             lines.append(f"Sensitivity by specificity: {', '.join(along)}")
+        if kinds := found["artery_vein"]:
+            lines.append(
+                f"Arteries and veins ({kinds['images']:,}): accuracy {_figure(kinds['accuracy'])}, "
+                f"artery Dice {_figure(kinds['artery_dice'])}, "
+                f"vein Dice {_figure(kinds['vein_dice'])}"
+            )
         lines += describe(found["landmarks"])
         reasons = [f"{id_} ({reason})" for id_, reason in self.not_scored.items()]
         for title, names in (

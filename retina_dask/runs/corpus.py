@@ -45,19 +45,32 @@ class _Member:
     diameter: int
 
     def load(self) -> Example:
-        if self.in_cube and self.in_cube.store.info.settings.diameter == self.diameter:
+        example = self._read()
+        fault = None
+        if not (example.label & example.field.mask).any():
+            fault = f"blank label: {self.source.label} marks no vessel in the field of view"
+        elif self.source.artery_vein and not example.kinds:
+            fault = f"no arteries and veins: {self.source.artery_vein} is not drawn in red and blue"
+        if fault:
+            raise self._refusal(fault)
+        return example
+
+    def _refusal(self, why: object) -> UsageError:
+        return UsageError(f"cannot train on {self.source.path} ({why}); mend it or leave it out")
+
+    def _read(self) -> Example:
+        cube = None if self.source.artery_vein else self.in_cube  # A cube holds no kinds.
+        if cube and cube.store.info.settings.diameter == self.diameter:
             image = Original(self.source, self.diameter, in_cube=self.in_cube).image()
             middle = (len(image.fov) - 1) / 2
             field = Field(image.fov, middle, middle, float(self.diameter))
-            share = np.divide(Maps(*self.in_cube).array(LABEL.name), 255, dtype=np.float32)
+            share = np.divide(Maps(*cube).array(LABEL.name), 255, dtype=np.float32)
             return Example(self.index, self.origin, image.rgb, field, share > 0.5, (image, share))
         try:
-            original = Original(self.source, _HEADROOM * self.diameter, in_cube=self.in_cube)
+            original = Original(self.source, _HEADROOM * self.diameter, in_cube=cube)
             decoded, field = original.decode()
         except ImageError as error:
-            raise UsageError(
-                f"cannot train on {self.source.path} ({error}); mend it or leave it out"
-            ) from error
+            raise self._refusal(error) from error
         assert decoded.label is not None
         rgb, kinds = decoded.photograph.rgb, decoded.kinds
         return Example(self.index, self.origin, rgb, field, decoded.label, kinds=kinds)

@@ -8,8 +8,9 @@ import numpy as np
 
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import ImageError, UsageError
-from retina_dask.decoding.photographs import load_mask
+from retina_dask.decoding.photographs import load_mask, load_vessels
 from retina_dask.evaluation.counts import count_levels
+from retina_dask.evaluation.kinds import count_kinds
 from retina_dask.evaluation.pairing import Named, pair
 from retina_dask.evaluation.summary import Evaluation, some_of
 from retina_dask.inputs.listing import list_labelled
@@ -26,6 +27,12 @@ class Pair(NamedTuple):
 
     result: Record
     files: Mapping[str, Any]
+
+
+class _Counts(NamedTuple):
+    levels: Array
+    second: Array | None
+    kinds: Array | None
 
 
 def score_pairs(
@@ -51,7 +58,7 @@ def score_pairs(
             "score other images, or pass --allow-training-images"
         )
 
-    counted: dict[str, list[Array]] = {}
+    counted: dict[str, _Counts] = {}
     with (
         reading(len(ready), workers, progress),
         progress_bar(len(ready), "evaluate", progress) as bar,
@@ -68,10 +75,11 @@ def score_pairs(
         reasons = some_of((f"{id_} ({why})" for id_, why in not_scored.items()), 3)
         raise UsageError(f"no image could be scored: {reasons}; mend these, or finish the run")
     return Evaluation(
-        image_counts={id_: counted[id_][0] for id_ in ids if id_ in counted},
+        image_counts={id_: counted[id_].levels for id_ in ids if id_ in counted},
         threshold=maps.threshold_of(store),
         soft=store.info.kind == "segment" and maps.has_probabilities(store),
-        observer_counts={id_: counts[1] for id_, counts in counted.items() if len(counts) > 1},
+        observer_counts={id_: c.second for id_, c in counted.items() if c.second is not None},
+        kind_counts={id_: c.kinds for id_, c in counted.items() if c.kinds is not None},
         not_scored=not_scored,
         training_images=seen,
     )
@@ -100,26 +108,33 @@ def pair_up(
     )
 
 
-def _count(store: Store, one: Pair) -> list[Array] | str:
-    """The level counts of the map and of any second observer, or why there are none."""
+def _count(store: Store, one: Pair) -> _Counts | str:
+    """The counts of the map, of any second observer and of any kinds, or why there are none."""
     row, files = one
     found = maps.Maps(store, row, corrected=False)
     shape = (found.placement.height, found.placement.width)
-    load = partial(load_mask, shape=shape, photograph_url=row.path)
+    paths = [files[f"{role}_path"] for role in ("label", "second_label", "artery_vein")]
     try:
-        label, fov, second = (
-            load(files[name]) if files[name] else None
-            for name in ("label_path", "fov_path", "second_label_path")
-        )
+        drawn = {path: load_vessels(path, shape, row.path) for path in dict.fromkeys(paths) if path}
+        fov = load_mask(files["fov_path"], shape, row.path) if files["fov_path"] else None
     except ImageError as error:
         return str(error)
     except OSError as error:
         return f"label or mask cannot be read: {error}"
-    assert label is not None
     fov = found.fov_on_photograph if fov is None else fov
     if not fov.any():
         return f"empty field of view: {files['fov_path']}"
-    judged = [found.levels_on_photograph]
-    if second is not None:
-        judged.append(second * np.uint8(255))
-    return [count_levels(levels, label, fov) for levels in judged]
+    for path, vessels in drawn.items():
+        if not (vessels.mask & fov).any():
+            return f"blank label: {path} marks no vessel in the field of view"
+    label, second, kinds = drawn[paths[0]], drawn.get(paths[1]), drawn.get(paths[2])
+    if kinds and not kinds.artery.any():
+        return f"no arteries and veins: {paths[2]} is not drawn in red and blue"
+    kinds = kinds or label
+    return _Counts(
+        count_levels(found.levels_on_photograph, label.mask, fov),
+        count_levels(second.mask * np.uint8(255), label.mask, fov) if second else None,
+        count_kinds(kinds, found.on_photograph, fov)
+        if found.has_kinds and kinds.artery.any()
+        else None,
+    )

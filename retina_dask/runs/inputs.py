@@ -26,7 +26,7 @@ from retina_dask.store.tables import with_columns
 
 Inputs: TypeAlias = "Tabular | Iterable[Tabular]"
 
-_FILES = ("path", "fov_path", "label_path")
+_FILES = ("path", "fov_path", "label_path", "artery_vein_path")
 
 
 def as_list(inputs: Inputs) -> list[Any]:

@@ -50,7 +50,7 @@ CHECKSUM = Column("checksum", "string", "SHA-256 of the file")
 UNFAMILIARITY = Column(
     "unfamiliarity",
     "float64",
-    "How unlike the model's training photographs this one is, from the neighbours' distances",
+    "Distance to the nearest of the model's training photographs; theirs is about 1",
 )
 
 # A fact is the first of its sources that gives it. Each source is a column, `<source>_<fact>`.

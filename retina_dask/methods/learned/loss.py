@@ -16,18 +16,19 @@ WEIGHTS = (0.5, 0.2, 0.8, 0.3)
 USUAL_SHARE = 0.1
 
 
-def gradient(chances: Floats, truth: Bytes, fov: Mask) -> tuple[Floats, float]:
-    """The gradient at the logits, and the soft Dice.
+def gradient(chances: Floats, truth: Bytes, fov: Mask) -> Floats:
+    """The gradient at the logits.
 
     `chances` are the logits' sigmoids, (batch, y/2, x/2, 16): four planes, each as the 2x2 pixels
     under a position. `truth` is a `Lesson`'s, (batch, y, x, 4).
     """
     slopes = np.zeros_like(chances)
-    return slopes, _fill(chances, truth, fov, np.array(WEIGHTS), slopes)
+    _fill(chances, truth, fov, np.array(WEIGHTS), slopes)
+    return slopes
 
 
 @kernel
-def _fill(chances: Floats, truth: Bytes, fov: Mask, weights: Array, slopes: Floats) -> float:
+def _fill(chances: Floats, truth: Bytes, fov: Mask, weights: Array, slopes: Floats) -> None:
     batch, height, width = fov.shape
     overlap, total, count = 1.0, 1.0, 1
     for n in range(batch):
@@ -56,4 +57,3 @@ def _fill(chances: Floats, truth: Bytes, fov: Mask, weights: Array, slopes: Floa
                     slopes[n, i, j, 8 + at] = weights[2] * each_vessel * miss
                     miss = max(artery, vein) * chances[n, i, j, 12 + at] - min(artery, vein)
                     slopes[n, i, j, 12 + at] = weights[3] * each_vessel * miss
-    return dice

@@ -11,6 +11,7 @@ from retina_dask.compiled.kernel import kernel
 from retina_dask.methods.learned import tissue
 from retina_dask.methods.learned.contrast import contrast
 from retina_dask.methods.learned.lessons import FINER, Lesson
+from retina_dask.methods.learned.settings import Settings
 from retina_dask.methods.learned.tissue import between, clouds
 
 _TEXTURES = 32
@@ -18,18 +19,20 @@ _LUMINANCE = np.array([0.299, 0.587, 0.114])
 
 
 class Patches:
-    """Cuts `side`-pixel patches. `strength`, from 0 to 1, sets how often each change is made."""
+    """Cuts `patch`-pixel patches. `augmentation` sets how often each change is made."""
 
-    def __init__(self, lessons: Sequence[Lesson], side: int, strength: float, seed: int) -> None:
-        random = np.random.default_rng(seed)
-        self.side, self.strength = side, strength
+    def __init__(self, lessons: Sequence[Lesson], settings: Settings) -> None:
+        random = np.random.default_rng(settings.seed)
+        self.side, self.strength = settings.patch, settings.augmentation
+        self._upright = settings.upright
         trees = [
             np.ascontiguousarray(one.truth[..., 0]) for one in lessons[:: len(lessons) // 16 + 1]
         ]
         # Textures cost more than a step does, so a stock is made once and cut anew for each patch.
-        self._choroids = [tissue.choroid(trees, random) for _ in range(_TEXTURES)]
-        self._lesions = [tissue.lesions(random) for _ in range(_TEXTURES)]
-        self._grain = [_grain(2 * side, random) for _ in range(8)]
+        count = min(_TEXTURES, 1 + settings.steps // 30)
+        self._choroids = [tissue.choroid(trees, random) for _ in range(count)]
+        self._lesions = [tissue.lesions(random) for _ in range(count)]
+        self._grain = [_grain(2 * self.side, random) for _ in range(8)]
 
     def cut(self, lesson: Lesson, random: Generator) -> tuple[Floats, Bytes, Mask]:
         """The network's (3, side, side) input, the (side, side, 4) truth, and the FOV."""
@@ -52,8 +55,11 @@ class Patches:
     def _view(self, source_side: int, zoom: float, random: Generator) -> Array:
         """A random turn, mirror and slight squeeze, from a patch's pixels to its source's."""
         angle, squeeze = random.uniform(0, 2 * np.pi), np.exp(random.uniform(-0.08, 0.08))
+        mirror = random.choice([-1, 1])
+        if self._upright:
+            angle, mirror = (angle - np.pi) / 8, 1
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        linear = zoom * turn * [squeeze * random.choice([-1, 1]), 1 / squeeze]
+        linear = zoom * turn * [squeeze * mirror, 1 / squeeze]
         reach = max(0.47 * source_side - 0.36 * zoom * self.side, 0) * np.sqrt(random.random())
         bearing = random.uniform(0, 2 * np.pi)
         centre = source_side / 2 + reach * np.array([np.cos(bearing), np.sin(bearing)])

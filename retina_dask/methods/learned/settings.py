@@ -23,13 +23,14 @@ class Settings(Parameters, frozen=True, kw_only=True):
     batch: Annotated[int, Meta(ge=1, le=64)] = 3
     shares: tuple[Annotated[float, Meta(gt=0, le=1e6)], ...] = ()
     augmentation: Annotated[float, Meta(ge=0, le=1)] = 0.7
+    upright: bool = False
     thinnest: Annotated[float, Meta(ge=0, le=8)] = 1.0
 
     samples: Annotated[int, Meta(ge=1000, le=2_000_000)] = 120_000
     k: Annotated[int, Meta(ge=1, le=2000)] = 400
     table_nodes: Annotated[int, Meta(ge=8, le=128)] = 32
     smoothing: Annotated[float, Meta(ge=0, le=2)] = 0.0
-    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.5
+    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.4
 
     def __post_init__(self) -> None:
         if self.patch % self.net.stride:

@@ -28,7 +28,7 @@ def learn_filters(
     """The network's weights after `settings.steps` steps, from `start` or else from nothing."""
     chances = _chances(corpus, settings)
     lessons = corpus.map(partial(lesson, diameter=settings.diameter, thinnest=settings.thinnest))
-    patches = Patches(lessons, settings.patch, settings.augmentation, settings.seed)
+    patches = Patches(lessons, settings)
     styles = np.zeros((max(corpus.sources.values()) + 1, 3), np.float32)
     weights = {**(start or _first_weights(settings)), "styles": styles}
     descent = Descent(settings.net, weights, settings.steps, settings.rate, _DECAY)
@@ -84,5 +84,5 @@ def _loss(truth: Bytes, fov: Mask, style: Tensor, output: Tensor) -> Tensor:
     is_vessel = (torch.arange(output.shape[-1]) < 4).float()
     mix = torch.eye(len(is_vessel)) + gain * is_vessel.diag() + lean * is_vessel.diag().roll(4, 0)
     logits = torch.baddbmm(shift * is_vessel, output.flatten(1, 2), mix)
-    slopes, _ = gradient(logits.detach().sigmoid().view(output.shape).numpy(), truth, fov)
+    slopes = gradient(logits.detach().sigmoid().view(output.shape).numpy(), truth, fov)
     return logits.ravel() @ torch.from_numpy(slopes).ravel()

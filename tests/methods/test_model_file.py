@@ -1,0 +1,51 @@
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+
+from retina_dask import load_model
+from retina_dask.basics.errors import UsageError
+from retina_dask.imaging.simulate import draw_fundus
+from retina_dask.methods import salem
+from retina_dask.methods.model_file import save_model
+
+FORMAT_1 = Path(__file__).parents[1] / "store" / "format-1"
+# As release 0.1.0 computed them, and wrote them into its stores.
+RELEASED = {
+    "cascade": "af8eabc7df66fab9",
+    "salem": "4f94d44b39f83064",
+    FORMAT_1 / "cascade.npz": "1fb727f719cf5611",
+    FORMAT_1 / "salem.npz": "32495a23fc56330d",
+    FORMAT_1 / "niemeijer.npz": "4cf3071d4549369e",
+    FORMAT_1 / "staal.npz": "c2dedc30ba6007cc",
+}
+
+
+def test_released_models_keep_their_digests():
+    assert {name: load_model(name).digest[:16] for name in RELEASED} == RELEASED
+
+
+def test_a_setting_added_later_changes_no_digest_but_a_changed_one_does(monkeypatch, tmp_path):
+    class Later(salem.Settings, frozen=True, kw_only=True):
+        novelty: int = 7
+
+    monkeypatch.setattr(salem, "Settings", Later)
+    model = load_model("salem")
+    assert model.settings.novelty == 7
+    save_model(model, tmp_path / "copy")
+    assert model.digest[:16] == load_model(tmp_path / "copy").digest[:16] == RELEASED["salem"]
+    changed = replace(model, settings=msgspec.structs.replace(model.settings, k=5))
+    assert changed.digest != model.digest
+
+
+@pytest.mark.parametrize(
+    ("name", "harm"),
+    [("head", lambda a: a[1:]), ("up0.0", lambda a: a * np.nan), ("table_axes", lambda a: a[1:])],
+)
+def test_a_learned_model_with_wrong_arrays_is_refused(name, harm):
+    model = load_model("learned")
+    arrays = model.fitted.arrays | {name: harm(model.fitted.arrays[name])}
+    with pytest.raises(UsageError, match="model"):
+        replace(model, fitted=replace(model.fitted, arrays=arrays)).predict(draw_fundus(0, 160)[0])
