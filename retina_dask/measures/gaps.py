@@ -11,6 +11,8 @@ from retina_dask.measures.runs import Runs, unit
 GAP = 0.025
 # The heading of a free end is taken over this many pixels, and a hit as near to one is that end.
 _TIP = 8
+# Its last few are left out, since a skeleton hooks into the corner of a blunt end.
+_HOOK = 4
 # Ways to look from a free end. One that turns aside seems longer than it is.
 _ANGLES = np.radians(np.arange(-30, 31, 5))
 _TURNS, _SEEMS = np.exp(1j * _ANGLES), 1 + 4 * _ANGLES**2
@@ -53,7 +55,8 @@ def _bridges(line: Array, chains: Runs, free: Mask, longest: Array) -> Array:
     items = np.full((y.max(initial=0) + 1, x.max(initial=0) + 1), -1, np.int32)
     items[y, x] = np.arange(len(line))
     tips, met = chains.ends[free], np.full(np.count_nonzero(free), -1)
-    heading = unit(line[chains.ends] - line[chains.inwards(_TIP)])
+    skipped = np.minimum(_HOOK, (chains.sizes - 1) // 3)
+    heading = unit(line[chains.inwards(skipped)] - line[chains.inwards(skipped + _TIP)])
     _look_ahead(items, chains.owner, line, tips, heading[free], longest[free], met)
 
     tips, ahead, met = tips[met >= 0], heading[free][met >= 0], met[met >= 0]
