@@ -70,6 +70,9 @@ def pixels() -> None:
             predict = partial(load_model(name).predict, photograph(), exact=exact)
             predict()
             yield name + ", exact" * exact, *ratios(cpu_seconds(predict, 2 if exact else 20))
+        maps = partial(load_model("learned").predict_maps, photograph())
+        maps()
+        yield "learned, with arteries and veins", *ratios(cpu_seconds(maps, 20))
 
     print_table("Decoded DRIVE pixels to probabilities", ("Method", *RATIOS), rows())
 

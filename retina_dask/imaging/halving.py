@@ -11,8 +11,8 @@ from retina_dask.basics.arrays import Array, Bytes, Mask
 # Even steps in the square root keep the faint votes that the ROC curve's far end hangs on.
 _STEPS = 15
 _ROUNDED = np.rint(255 * (np.rint(_STEPS * np.sqrt(np.arange(256) / 255)) / _STEPS) ** 2)
-# The usual rise across a vessel's edge, in levels, and its usual blur.
-_RISE, _BLUR = 178, 0.6
+# How much of the rise across a vessel's edge, in levels, the mask supplies, and its blur.
+_RISE, _BLUR = 120, 0.6
 
 
 def halved(levels: Bytes) -> Bytes:

@@ -88,6 +88,8 @@ def train(
         given += [checkpoint] if hasattr(recipe, "RESUMABLE") else []
         fitted = (recipe.adapt if base else recipe.fit)(corpus, settings, *given)
     model = Model(name, settings, fitted, tuple(dict.fromkeys(seen)))
+    if base and len(model.planes) < len(base.planes):
+        say("No row has `artery_vein` labels, so the new model gives vessels only", progress)
     if output is not None:
         save_model(model, output)
     checkpoint.discard()

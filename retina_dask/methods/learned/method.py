@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from importlib.util import find_spec
 
-import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Floats
@@ -27,7 +26,6 @@ ADAPTING = {
     "shares": (),
     "upright": False,
     "thinnest": 0.0,
-    "smoothing": 0.0,
     "threshold": 0.4,
 }
 RESUMABLE = True
@@ -71,9 +69,6 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
         response = filters(image)
         probability: Array = np.zeros(image.fov.shape, np.float32)
         probability.ravel()[response.pixels] = vote(response.logits)
-        if settings.smoothing:
-            probability = cv2.GaussianBlur(probability, (5, 5), settings.smoothing)
-            np.copyto(probability, 0, where=~image.fov)
         probability[[0, -1]] = probability[:, [0, -1]] = 0
         # What is returned is what a store can give back, so the two never differ.
         levels, first = to_levels(probability), first_vessel_level(fitted.threshold)
