@@ -20,6 +20,7 @@ from .stages.stage import Stage as Stage
 from .store.arrays import Variable as Variable
 from .store.results import open_results as open_results
 from .store.results import open_table as open_table
+from .verbs.cite import cite as cite
 from .verbs.correct import correct as correct
 from .verbs.cube import cube as cube
 from .verbs.demo import demo as demo

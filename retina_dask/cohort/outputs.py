@@ -32,10 +32,10 @@ def write_output(
 ) -> Path:
     """Write a single file. `rows` are the numbers of the rows that it shows one by one."""
     path = check_output(store, place, overwrite)
-    if not overwrite and unstamped.is_report(path):
-        unstamped.set_aside(store, path, "report")
     with replacing(path) as partial:
         partial.write_bytes(stamped(data, path.suffix, store.info.uid))
+        if not overwrite and unstamped.is_report(path):
+            unstamped.set_aside(store, path, "report")
     note_export(store, path, "report", rows)
     return path
 

@@ -66,7 +66,7 @@ def by_person(
         blocks = range(max(store.table.block_count, 1))
         frame = dd.from_map(read, blocks, meta=_as_frame(empty, starts), enforce_metadata=False)
         shuffled = frame.set_index(_PART, divisions=list(range(len(starts) + 2)))
-        work = dask.delayed(partial(_on_share, empty.schema, job), name="people")
+        work = dask.delayed(partial(_on_share, empty.schema, job))
         results = [work(share) for share in shuffled.to_delayed()]
         if client is not None:
             yield from (future.result() for future in client.compute(results))

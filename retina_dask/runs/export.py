@@ -1,60 +1,80 @@
-"""The `export` verb."""
+"""The `export` verb: every refusal first, then the tables, then the pictures."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
+import pyarrow.compute as pc
 
+from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import DONE, SOME_FAILED, UsageError
-from retina_dask.basics.files import Location, check_writable, make_folder, replacing
-from retina_dask.basics.urls import absolute, is_url, local_path
-from retina_dask.decoding.photographs import decode_photograph, read_bytes
-from retina_dask.decoding.png import encode_png, png_text
-from retina_dask.decoding.sources import checksum
-from retina_dask.imaging.overlay import overlay
+from retina_dask.basics.files import Location
+from retina_dask.cohort.dictionary import dictionary, table_dictionary
+from retina_dask.cohort.outputs import output_path
+from retina_dask.cohort.people import AGREED, AVERAGING, averaged
+from retina_dask.cohort.provenance import provenance
+from retina_dask.cohort.rule import RULE, Flow
+from retina_dask.cohort.selection import Selection, exported_schema
+from retina_dask.cohort.table_files import TableFiles
+from retina_dask.cohort.table_formats import Content, check_size
 from retina_dask.parallel.clusters import reading
-from retina_dask.parallel.workers import (
-    progress_bar,
-    run_tasks,
-    say,
-    stop_if_abandoned,
-    worker_count,
-)
-from retina_dask.runs.picture_names import names_in
-from retina_dask.store import maps
-from retina_dask.store.columns import OK
+from retina_dask.parallel.resources import worker_count
+from retina_dask.parallel.workers import progress_bar, run_tasks, say
+from retina_dask.store.arrays import ARTERY, PROBABILITY
 from retina_dask.store.reader import Store
-from retina_dask.store.records import Record
-from retina_dask.store.status import status_of
 
-# A row, and the file for each kind of picture.
-_Job: TypeAlias = tuple[Record, dict[str, Path]]
+if TYPE_CHECKING:
+    from retina_dask.runs.picture_folders import Folders, Painter
 
-_INPUT_COLUMNS = ("path", "fov_path", "label_path")
-_LARGEST_BATCH = 16
 _SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Request:
+    """What was asked for. `tables` and `folders` are by kind, and hold None for the others."""
+
+    tables: Mapping[str, Location | None]
+    folders: Mapping[str, Location | None]
+    per: Literal["image", "eye", "person"]
+    where: str | None
+    corrected: bool
+    overwrite: bool
+    workers: int | None
+    progress: bool
 
 
 @dataclass
 class Export:
-    """What `export` did. Only `ok` images have pictures.
+    """What `export` did. `flow` counts the selected images; only the `ok` ones have pictures.
 
-    `written` counts the pictures of each kind. `renamed` gives the file name of each id that could
-    not be one, and `no_overlay` says why an image's photograph could not be drawn on.
+    `written` counts the pictures of each kind, and `removed` the stale ones that were deleted.
+    `renamed` gives the file name of each id that could not be one, and `no_overlay` says why an
+    image lacks a picture that needs its photograph. `set_aside` are where tables that an earlier
+    release wrote are kept.
     """
 
-    ok: int
-    failed: int
-    pending: int
+    flow: Flow
+    per: str = "image"
     written: Counter[str] = field(default_factory=Counter)
+    removed: int = 0
     renamed: dict[str, str] = field(default_factory=dict)
     no_overlay: dict[str, str] = field(default_factory=dict)
+    set_aside: list[Path] = field(default_factory=list)
+
+    @property
+    def ok(self) -> int:
+        return self.flow.found - self.failed - self.pending
+
+    @property
+    def failed(self) -> int:
+        return self.flow.failed
+
+    @property
+    def pending(self) -> int:
+        return self.flow.pending
 
     @property
     def exit_status(self) -> int:
@@ -63,164 +83,152 @@ class Export:
     def __str__(self) -> str:
         pictures = ", ".join(f"{count:,} {kind}" for kind, count in self.written.items())
         lines = [f"Wrote {pictures}"] if pictures else []
+        lines += [f"Removed {self.removed:,} stale pictures"] * bool(self.removed)
+        lines += [f"Kept the earlier release's file as {path}" for path in self.set_aside]
         lines.append(f"Images: {self.ok:,} ok, {self.failed:,} failed, {self.pending:,} pending")
-        for title, named in (("Renamed", self.renamed), ("No overlay for", self.no_overlay)):
+        if self.per != "image":
+            flow = self.flow
+            causes = {"duplicate": flow.duplicates, "rejected": flow.rejected}
+            causes |= {"with no person": flow.unnamed, "of unknown side": flow.sideless}
+            left_out = ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
+            lines += [f"Left out: {left_out}"] * bool(left_out)
+            lines.append(
+                f"Used: images {flow.analysed:,}, eyes {flow.eyes:,}, people {flow.people:,}"
+            )
+        for title, named in (("Renamed", self.renamed), ("No picture for", self.no_overlay)):
             lines += [f"{title} {id_!r}: {text}" for id_, text in islice(named.items(), _SHOWN)]
             lines += [f"... and {len(named) - _SHOWN:,} more"] * (len(named) > _SHOWN)
         return "\n".join(lines)
 
 
-def export_store(
-    store: Location | Store,
-    table: Location | None,
-    segments: Location | None,
-    asked: Mapping[str, Location | None],
-    workers: int | None,
-    progress: bool,
-) -> Export:
-    """Write the tables, and each kind of picture that is `asked` for into its folder."""
-    store = Store.open(store)
-    folders = {kind: _local(place, store) for kind, place in asked.items() if place is not None}
-    tables = [_local(place, store) for place in (table, segments) if place is not None]
-    if not folders and not tables:
-        raise UsageError("nothing to export; ask for a table, masks, probabilities or overlays")
-    if len({*tables, *folders.values()}) < len(tables) + len(folders):
-        raise UsageError("two outputs have the same name; give each its own")
-    _check_available(store, [*folders] + ["segments"] * (segments is not None))
-    for path in tables:
-        check_writable(path)
-    counted = status_of(store)
-    done = Export(counted.ok, counted.failed, counted.pending)
-    names = _plan(store, folders, done) if folders else []
-
-    if table is not None:
-        from retina_dask.cohort.table_export import write_table
-
-        write_table(store, tables[0])
-    if segments is not None:
-        from retina_dask.runs.segment_table import write_segments
-
-        write_segments(store, tables[-1], workers, progress)
-    if folders:
-        batches = _batches(store, folders, names, worker_count(workers))
-        with reading(done.ok, workers, progress), progress_bar(done.ok, "export", progress) as bar:
-            for jobs, faults in run_tasks(
-                partial(_draw, store), batches, "export", workers=workers
-            ):
-                done.written.update(dict.fromkeys(folders, len(jobs)))
-                done.written -= Counter(overlays=len(faults))
-                done.no_overlay |= faults
-                bar.update(len(jobs))
-    say(str(done), progress)
+def export_store(location: Location | Store, asked: Request) -> Export:
+    """Write the tables, and each kind of picture into its folder."""
+    store = Store.open(location)
+    tables, folders = (
+        {kind: output_path(store, place) for kind, place in places.items() if place is not None}
+        for places in (asked.tables, asked.folders)
+    )
+    _check_request(asked, tables, folders)
+    _check_available(store, [*tables, *folders])
+    selection = Selection.of(store, asked.where)
+    done, files = Export(selection.flow, asked.per), _check_tables(selection, tables, asked)
+    maps_read = len(selection.done) if folders or "segments" in files else 0
+    with reading(maps_read, asked.workers, asked.progress):
+        pictures = _check_pictures(selection, folders, asked) if folders else None
+        for kind, file in files.items():
+            content, rows = _content(selection, kind, asked)
+            done.set_aside += file.write(content, kind, rows)
+        if pictures:
+            _draw(*pictures, asked, done)
+    say(str(done), asked.progress)
     return done
 
 
-def _local(place: Location, store: Store) -> Path:
-    url = absolute(place)
-    if is_url(url):
-        raise UsageError(f"cannot export to {url}; give a local path")
-    path = Path(local_path(url)).resolve()
-    if not is_url(store.url) and path.is_relative_to(Path(local_path(store.url)).resolve()):
-        raise UsageError(f"{place} is inside the store; export to somewhere else")
-    return path
+def _check_request(asked: Request, tables: dict[str, Path], folders: dict[str, Path]) -> None:
+    worker_count(asked.workers)
+    if not folders and not tables:
+        raise UsageError("nothing to export; ask for a table, or for pictures such as masks")
+    if len({*tables.values(), *folders.values()}) < len(tables) + len(folders):
+        raise UsageError("two outputs have the same name; give each its own")
+    if asked.per not in ("image", "eye", "person"):
+        raise UsageError(f"cannot make a row per {asked.per!r}; give image, eye or person")
+    if asked.per != "image" and "table" not in tables:
+        raise UsageError(f"--per {asked.per} shapes the table; give --table FILE")
+    if not asked.corrected and tables:
+        raise UsageError("tables always hold corrections; export them without --no-corrected")
 
 
 def _check_available(store: Store, kinds: list[str]) -> None:
-    if kinds and store.info.kind == "cube":
-        raise UsageError(f"a cube has no {kinds[0]}; run `retina-dask segment` on it first")
-    if "overlays" in kinds and store.info.kind == "measure":
+    info, wanted = store.info, [kind for kind in kinds if kind != "table"]
+
+    def was_corrected(kind: str) -> bool:
+        return bool(pc.any(pc.match_substring(store.table.read(["corrected"])[0], kind)).as_py())
+
+    if wanted and info.kind == "cube":
+        raise UsageError(f"a cube has no {wanted[0]}; run `retina-dask segment` on it first")
+    if "overlays" in kinds and info.kind == "measure":
         raise UsageError("a store made by `measure` has no photographs; leave out the overlays")
-    if "probabilities" in kinds and not maps.has_probabilities(store):
+    if "probabilities" in kinds and PROBABILITY.name not in info.arrays:
         raise UsageError("this store kept no probabilities; export masks, or segment again")
+    if "artery_vein" in kinds and ARTERY.name not in info.arrays and not was_corrected("artery"):
+        raise UsageError(
+            "this store does not tell arteries from veins; segment with the default model"
+        )
+    if "discs" in kinds and "landmarks" not in info.stages and not was_corrected("disc"):
+        raise UsageError("this store has no discs; run `segment` again, with measurements")
 
 
-def _stamp(kind: str) -> dict[str, str]:
-    return {"Software": f"retina-dask {kind}"}
+def _check_tables(
+    selection: Selection, tables: dict[str, Path], asked: Request
+) -> dict[str, TableFiles]:
+    store, flow = selection.store, selection.flow
+    if asked.per != "image" and flow.unnamed and not flow.analysed:
+        raise UsageError(
+            f"--per {asked.per} needs to know whose each photograph is; run `segment` again with "
+            "--names, or with a manifest that has a `person` column"
+        )
+    rows = {"image": flow.found, "eye": flow.eye_visits, "person": flow.visits}[asked.per]
+    files: dict[str, TableFiles] = {}
+    for kind, path in tables.items():
+        check_size(path, rows if kind == "table" else _segment_count(selection))
+        taken = [one for file in files.values() for one in (file.table, file.dictionary)]
+        files[kind] = TableFiles.check(store, path, asked.overwrite, taken)
+    if {file.dictionary for file in files.values()} & set(tables.values()):
+        raise UsageError("one table has the name of the other's dictionary; give it another")
+    return files
 
 
-def _written_here(path: Path, kind: str) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return png_text(file.read(1024)) == _stamp(kind)
+def _segment_count(selection: Selection) -> int:
+    rows = selection.store.table.read(["row_number", "segment_count"])
+    return pc.sum(rows["segment_count"].filter(selection.pick.has(rows))).as_py() or 0
 
 
-def _plan(store: Store, folders: Mapping[str, Path], done: Export) -> list[str]:
-    """The file name of each row, once it is known that no picture would do harm."""
-    for folder in folders.values():
-        make_folder(folder)
-    # Rows that are not `ok` hold their names too, so that finishing a run renames nothing.
-    rows = store.table.read(["id", "status"]).to_pydict()
-    names = names_in(next(iter(folders.values())), rows["id"])
-    wanted = [number for number, status in enumerate(rows["status"]) if status == OK]
-    done.renamed = {rows["id"][n]: names[n] for n in wanted if names[n] != f"{rows['id'][n]}.png"}
+def _content(selection: Selection, kind: str, asked: Request) -> tuple[Content, Array]:
+    """A table, and the numbers of the rows that it is made of."""
+    store, per = selection.store, asked.per if kind == "table" else "segment"
+    chosen = {"where": asked.where, "per": per, "among": selection.among}
+    about = provenance(store, **chosen) | {"counts": selection.flow.to_dict()}
+    if per == "segment":
+        from retina_dask.runs.segment_table import COLUMNS, SCHEMA, segment_blocks
 
-    real = cache(os.path.realpath)
-    taken = {str(folder) for folder in folders.values()}
-    replaced = set()
-    for kind, folder in folders.items():
-        for number in wanted:
-            above, name = os.path.split(f"{folder}/{names[number]}")
-            target = f"{real(above)}/{name}"
-            if not target.startswith(os.path.join(folder, "")):
-                raise UsageError(f"{above} is a link that leads out of {folder}; remove the link")
-            if target in taken:
-                raise UsageError(f"two pictures would be {target}; give folders that do not nest")
-            taken.add(target)
-            if os.path.lexists(target):
-                if not _written_here(Path(target), kind):
-                    raise UsageError(
-                        f"{target} exists and is not one of the {kind} that `export` wrote; "
-                        "choose another folder"
-                    )
-                replaced.add(target)
-    _refuse_inputs(store, replaced)
-    return names
+        blocks = segment_blocks(selection, asked.workers, asked.progress)
+        return Content(SCHEMA, blocks, dictionary(SCHEMA, COLUMNS), about), selection.done
+    if per == "image":
+        schema, described = exported_schema(store), table_dictionary(store)
+        return Content(schema, selection.blocks(), described, about), selection.rows
+    people = averaged(selection, per)
+    described = dictionary(people.schema, people.declared, AGREED)
+    about["rule"] = f"{RULE} {AVERAGING}"
+    return Content(people.schema, people.blocks, described, about), selection.analysed
 
 
-def _refuse_inputs(store: Store, replaced: set[str]) -> None:
-    """An earlier export may since have become this store's photograph or label."""
-    for row in store.table.records(_INPUT_COLUMNS, None) if replaced else ():
-        for url in filter(None, (row.values.get(column) for column in _INPUT_COLUMNS)):
-            if "\0" not in url and os.path.realpath(local_path(url)) in replaced:
-                raise UsageError(f"{url} is an input of this store; choose another folder")
+def _check_pictures(
+    selection: Selection, places: dict[str, Path], asked: Request
+) -> tuple["Folders", "Painter"]:
+    from retina_dask.runs.picture_folders import Folders, Painter
+
+    about = provenance(selection.store, where=asked.where, corrected=asked.corrected)
+    painter = Painter(selection.store, places, asked.corrected, about)
+    folders = Folders(selection, painter)
+    present = folders.present()
+    if not asked.overwrite and any(present.values()):
+        batches = folders.batches(worker_count(asked.workers), present)
+        for _ in run_tasks(painter.check, batches, "check", workers=asked.workers):
+            pass
+    return folders, painter
 
 
-def _batches(
-    store: Store, folders: Mapping[str, Path], names: list[str], workers: int
-) -> Iterator[list[_Job]]:
-    size = min(_LARGEST_BATCH, 1 + len(names) // (4 * workers))
-    jobs = (
-        (row, {kind: folder / name for kind, folder in folders.items()})
-        for row, name in zip(store.table.records(status=None), names, strict=True)
-        if row.status == OK
-    )
-    while batch := list(islice(jobs, size)):
-        yield batch
-
-
-def _draw(store: Store, jobs: list[_Job]) -> dict[str, str]:
-    """Write some images' pictures, and return why any of them has no overlay."""
-    faults = {}
-    for row, targets in jobs:
-        stop_if_abandoned()
-        found = maps.Maps(store, row)
-        pictures = {"probabilities": found.levels_on_photograph}
-        if "masks" in targets or "overlays" in targets:
-            mask = found.mask_on_photograph
-            pictures["masks"] = mask.view(np.uint8) * np.uint8(255)
-        if "overlays" in targets:
-            try:
-                data = read_bytes(row.path)
-            except OSError as error:
-                faults[row.id] = f"{row.path} cannot be read ({error.strerror or error})"
-            else:
-                if checksum(data) == row.checksum:
-                    pictures["overlays"] = overlay(decode_photograph(data).rgb, mask)
-                else:
-                    faults[row.id] = f"{row.path} has changed since it was segmented"
-        for kind in targets.keys() & pictures.keys():
-            targets[kind].parent.mkdir(parents=True, exist_ok=True)
-            with replacing(targets[kind]) as unfinished:
-                unfinished.write_bytes(encode_png(pictures[kind], _stamp(kind)))
-    return faults
+def _draw(folders: "Folders", painter: "Painter", asked: Request, done: Export) -> None:
+    done.renamed = folders.renamed()
+    missed: dict[str, list[str]] = {kind: [] for kind in painter.folders}
+    folders.announce()
+    batches = folders.batches(worker_count(asked.workers))
+    with progress_bar(done.ok, "export", asked.progress) as bar:
+        for jobs, faults in run_tasks(painter.draw, batches, "export", workers=asked.workers):
+            done.written.update(dict.fromkeys(missed, len(jobs)))
+            for kind, id_, cause in faults:
+                missed[kind].append(id_)
+                done.no_overlay[id_] = cause
+            bar.update(len(jobs))
+    done.written -= Counter({kind: len(ids) for kind, ids in missed.items()})
+    done.removed = sum(folders.sweep(kind, ids) for kind, ids in missed.items())

@@ -20,6 +20,7 @@ from retina_dask.basics.arrays import Array
 from retina_dask.basics.errors import Unavailable
 from retina_dask.basics.files import Location, list_files, read_if_there, remove_file, write_whole
 from retina_dask.basics.urls import escape, local_path
+from retina_dask.store.info import STORE_FORMAT
 from retina_dask.store.reader import Store
 
 # Stands for a word that was taken out of a path. No path can hold it.
@@ -50,8 +51,13 @@ class _Entry(msgspec.Struct):
 def note_export(
     store: Store, path: Location, kind: str, rows: Iterable[int] | Array, adding: bool = False
 ) -> None:
-    """Record that `path` holds these rows, `adding` to those it held. A store that cannot be
-    written to keeps no ledger."""
+    """Record that `path` holds these rows, `adding` to those it held.
+
+    A store that cannot be written to keeps no ledger, nor does one of an earlier format: only a
+    run may change that.
+    """
+    if store.info.format_version < STORE_FORMAT:
+        return
     numbers = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.int64)
     place = escape(os.fspath(path))
     url = _entry_url(store, place)

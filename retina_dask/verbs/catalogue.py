@@ -19,6 +19,7 @@ NAMES = (
     "evaluate",
     "repeatability",
     "export",
+    "cite",
     "report",
     "run",
 )

@@ -1,18 +1,18 @@
 """The `export` verb."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from retina_dask.basics.files import Location
 from retina_dask.basics.options import Option
 from retina_dask.verbs.declaring import verb
-from retina_dask.verbs.shared import InputStore, Progress, Workers
+from retina_dask.verbs.shared import InputStore, Overwrite, Progress, Where, Workers
 
 if TYPE_CHECKING:
     from retina_dask.runs.export import Export
 
 
 def _file(help: str) -> Option:
-    return Option(f"{help}, as .parquet or .csv", "FILE", path=True)
+    return Option(f"{help}, as .parquet, .csv or .xlsx", "FILE", path=True)
 
 
 def _folder(help: str) -> Option:
@@ -23,20 +23,32 @@ def _folder(help: str) -> Option:
 def export(
     store: InputStore,
     *,
-    table: Annotated[Location | None, _file("a row for each image")] = None,
+    table: Annotated[Location | None, _file("a row for each image, eye or person")] = None,
+    per: Annotated[
+        Literal["image", "eye", "person"], Option("what a row of the table is")
+    ] = "image",
+    where: Where = None,
     segments: Annotated[Location | None, _file("a row for each vessel segment")] = None,
     masks: Annotated[Location | None, _folder("vessel masks")] = None,
     probabilities: Annotated[Location | None, _folder("probability x 255")] = None,
-    overlays: Annotated[Location | None, _folder("vessels drawn on each photograph")] = None,
+    artery_vein: Annotated[Location | None, _folder("arteries in red and veins in blue")] = None,
+    discs: Annotated[Location | None, _folder("masks of the optic disc")] = None,
+    overlays: Annotated[Location | None, _folder("all drawn on each photograph")] = None,
+    corrected: Annotated[bool, Option("the model's own pictures, without corrections")] = True,
+    overwrite: Overwrite = False,
     workers: Workers = None,
     progress: Progress = True,
 ) -> "Export":
     """Write a store's tables and folders of pictures.
 
-    Pictures have the photograph's own size and position. A file is replaced only if it is an
-    earlier export of the same kind; any other clash is refused before a picture is written.
+    Eyes and people get a row for each visit, with the means of their usable photographs. Pictures
+    have the photograph's own size and position. A file is replaced only if this store wrote it
+    and nobody has changed it; any other clash is refused before anything is written.
     """
-    from retina_dask.runs.export import export_store
+    from retina_dask.runs.export import Request, export_store
 
-    pictures = {"masks": masks, "probabilities": probabilities, "overlays": overlays}
-    return export_store(store, table, segments, pictures, workers, progress)
+    tables = {"table": table, "segments": segments}
+    folders = {"masks": masks, "probabilities": probabilities, "artery_vein": artery_vein}
+    folders |= {"discs": discs, "overlays": overlays}
+    asked = Request(tables, folders, per, where, corrected, overwrite, workers, progress)
+    return export_store(store, asked)

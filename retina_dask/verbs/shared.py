@@ -51,6 +51,9 @@ Replace: TypeAlias = Annotated[
 Overwrite: TypeAlias = Annotated[
     bool, Option("replace files that this store did not write, or that have been edited")
 ]
+Where: TypeAlias = Annotated[
+    str | None, Option('only the images that meet a condition, such as "age > 50"', "EXPR")
+]
 Workers: TypeAlias = Annotated[Positive | None, Option("local workers (one for each core)", "N")]
 Scheduler: TypeAlias = Annotated[
     str | None, Option("use a running Dask scheduler", "ADDRESS", instead_of="cluster")

@@ -11,7 +11,7 @@ import numpy as np
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import Location, check_writable, replacing
 from retina_dask.basics.urls import absolute, is_url, local_path
-from retina_dask.cohort.table_export import table_dictionary
+from retina_dask.cohort.dictionary import table_dictionary
 from retina_dask.imaging.columns import QUALITY_COLUMNS, QUALITY_FLAGS
 from retina_dask.measures.columns import MAIN_MEASURES
 from retina_dask.parallel.workers import worker_count
@@ -90,7 +90,7 @@ def _describe(store: Store, by: list[str], workers: int | None) -> dict[str, Any
         "measures": measures,
         "choice": choice,
         "tiles": gallery.draw_tiles(store, choice, workers),
-        "dictionary": table_dictionary(store),
+        "dictionary": table_dictionary(store).to_pylist(),
     }
 
 

@@ -35,6 +35,12 @@ def test_an_id_cannot_take_the_name_that_another_is_renamed_to():
     assert second == renamed != first
 
 
+def test_a_name_stays_when_rows_come_and_go():
+    first, second = picture_names(["a", "A"], ignore_case=True)
+    assert first == "a.png"
+    assert picture_names(["A", "b"], ignore_case=True, flat={second}) == [second, "b.png"]
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(st.lists(st.lists(PIECES, max_size=5).map("".join), unique=True), st.booleans())
 def test_names_stay_inside_and_apart(ids, ignore_case):

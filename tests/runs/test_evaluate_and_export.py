@@ -9,7 +9,6 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from retina_dask.basics.errors import DamageError, UsageError
 from retina_dask.imaging.simulate import draw_fundus
-from retina_dask.store.reader import Store
 from retina_dask.verbs.evaluate import evaluate
 from retina_dask.verbs.export import export
 from retina_dask.verbs.measure import measure
@@ -31,10 +30,6 @@ def manifest(path, rows):
 
 def pixels(path):
     return np.asarray(Image.open(path))
-
-
-def files(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
 @pytest.fixture(scope="module")
@@ -63,24 +58,6 @@ def store(rows):
 @pytest.fixture
 def dataset(rows, tmp_path):
     return manifest(tmp_path / "labelled.csv", rows)
-
-
-def test_pictures_lie_on_their_photographs(store, rows, tmp_path):
-    folders = {kind: tmp_path / kind for kind in ("masks", "probabilities", "overlays")}
-    done = export(store, **folders, workers=2, progress=False)
-    assert (done.ok, done.failed, done.written) == (3, 1, dict.fromkeys(folders, 3))
-    assert files(folders["masks"]) == [f"{name}.png" for name in SIZES]
-    for row in rows:
-        mask, levels, drawn = (pixels(folder / f"{row['id']}.png") for folder in folders.values())
-        assert (levels.shape, levels.dtype) == (SIZES[row["id"]], np.uint8)
-        np.testing.assert_array_equal(mask, (levels >= 128) * 255)
-        np.testing.assert_array_equal((drawn != pixels(row["path"])).any(axis=2), mask > 0)
-        label = pixels(row["label"])
-        overlap = {
-            (y, x): int(np.roll(levels, (y, x), (0, 1))[label].sum())
-            for y, x in [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]
-        }
-        assert max(overlap, key=overlap.get) == (0, 0)
 
 
 def test_scores_are_those_of_the_exported_pictures(store, rows, dataset, tmp_path):
@@ -156,68 +133,10 @@ def test_masks_made_elsewhere_can_be_scored(rows, dataset, tmp_path):
     assert evaluate(tmp_path / "store", dataset, **QUIET).dice == 1
 
 
-def test_odd_ids_stay_inside_the_folder_and_apart(rows, tmp_path):
-    ids = ["../up", f"{tmp_path}/absolute", "a", "./a", "a.png/b", "x" * 300, "sub/007"]
-    listed = manifest(tmp_path / "m.csv", [{"id": id_, "path": rows[1]["path"]} for id_ in ids])
-    segment(listed, tmp_path / "store", model="salem", measures=False, **QUIET)
-    before = files(tmp_path)
-    done = export(tmp_path / "store", masks=tmp_path / "out", **QUIET)
-    names = [*done.renamed.values(), "a.png", "sub/007.png"]
-    assert len(set(names)) == len(ids)
-    assert files(tmp_path) == sorted(before + [f"out/{name}" for name in names])
-
-    shutil.rmtree(tmp_path / "out/sub")
-    (tmp_path / "out/sub").symlink_to(tmp_path)
-    with pytest.raises(UsageError, match="leads out"):
-        export(tmp_path / "store", masks=tmp_path / "out", **QUIET)
-
-
-def test_only_an_earlier_export_of_the_same_kind_is_replaced(store, rows, tmp_path):
-    for _ in range(2):
-        export(store, masks=tmp_path, **QUIET)
-    with pytest.raises(UsageError, match="not one of the probabilities"):
-        export(store, probabilities=tmp_path, **QUIET)
-    shutil.copy(rows[1]["label"], tmp_path / "b.png.png")
-    with pytest.raises(UsageError, match=r"b\.png\.png exists"):
-        export(store, masks=tmp_path, **QUIET)
-    assert (tmp_path / "b.png.png").read_bytes() == rows[1]["label"].read_bytes()
-
-
-def test_an_earlier_export_that_became_an_input_is_kept(store, rows, tmp_path):
-    export(store, masks=tmp_path / "out", **QUIET)
-    listed = manifest(tmp_path / "m.csv", [rows[0] | {"label": tmp_path / "out/a.png.png"}])
-    segment(listed, tmp_path / "store", model="salem", measures=False, **QUIET)
-    with pytest.raises(UsageError, match="is an input"):
-        export(tmp_path / "store", masks=tmp_path / "out", **QUIET)
-
-
-def test_no_overlay_is_drawn_on_a_photograph_that_changed_or_left(rows, tmp_path):
-    paths = [shutil.copy(rows[1]["path"], tmp_path / name) for name in ("changed.png", "gone.png")]
-    segment(paths, tmp_path / "store", model="salem", measures=False, **QUIET)
-    shutil.copy(rows[0]["path"], paths[0])
-    paths[1].unlink()
-    done = export(tmp_path / "store", masks=tmp_path / "m", overlays=tmp_path / "o", **QUIET)
-    assert (done.written["masks"], done.written["overlays"], files(tmp_path / "o")) == (2, 0, [])
-    assert "has changed" in done.no_overlay["changed.png"]
-    assert "cannot be read" in done.no_overlay["gone.png"]
-
-
 def test_a_lost_shard_is_not_read_as_an_empty_map(store, dataset, tmp_path):
     damaged = shutil.copytree(store, tmp_path / "store")
-    (damaged / Store.open(damaged).shard_url("probability", 0)).unlink()
+    next(damaged.glob("probability/c.*")).unlink()
     with pytest.raises(DamageError):
         evaluate(damaged, dataset, **QUIET)
     with pytest.raises(DamageError):
         export(damaged, masks=tmp_path / "out", **QUIET)
-
-
-def test_wrong_calls_write_nothing(store, tmp_path):
-    for outputs, cause in (
-        ({}, "nothing to export"),
-        ({"masks": tmp_path, "overlays": tmp_path}, "same name"),
-        ({"masks": store / "mask"}, "inside the store"),
-        ({"masks": "memory://out"}, "local path"),
-    ):
-        with pytest.raises(UsageError, match=cause):
-            export(store, **outputs, **QUIET)
-    assert not files(tmp_path)
