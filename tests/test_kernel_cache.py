@@ -26,6 +26,16 @@ from retina_dask.features.caller import twice
 for name in sys.argv[1].split():
     print(twice(numpy.dtype(name).type(1)), sum(twice.stats.cache_hits.values()))
 """
+REACHES = """import importlib, pathlib, retina_dask
+from retina_dask.compiled.reach import reach_of
+root = pathlib.Path(retina_dask.__file__).parents[1]
+for file in sorted(root.glob("retina_dask/**/*.py")):
+    if b"\\n@kernel" in file.read_bytes():
+        module = importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
+        for name, value in vars(module).items():
+            if hasattr(value, "py_func"):
+                print(name, reach_of(value))
+"""
 
 
 @pytest.fixture
@@ -80,3 +90,11 @@ def test_kernels_are_cached_with_no_writable_install_or_home(package, tmp_path):
     assert use(package, "int64", **places) + use(package, "int64", **places) == ["4 0", "4 1"]
     (private,) = tmp_path.glob("retina-dask-kernels-*")
     assert private.stat().st_mode & 0o777 == 0o700
+
+
+def test_every_kernel_has_the_same_name_in_every_process():
+    runs = [
+        subprocess.run([sys.executable, "-c", REACHES], capture_output=True, check=True).stdout
+        for _ in range(2)
+    ]
+    assert runs[0] == runs[1] and len(runs[0].splitlines()) > 40

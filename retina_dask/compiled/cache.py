@@ -78,9 +78,10 @@ def _enable_caching(kernel: Any) -> None:
 
 
 def _remove(kernel: Any, keep: str | None) -> None:
-    """Delete a kernel's files, but for those of the code that `keep` stands for."""
+    """Delete a kernel's files for this Python, but for those of the code that `keep` stands for."""
     module = kernel.__module__.rpartition(".")[2]
-    for file in Path(kernel.stats.cache_path).glob(f"{module}.{kernel.__name__}.*.nb[ci]"):
+    python = f"py{sys.version_info.major}{sys.version_info.minor}"
+    for file in Path(kernel.stats.cache_path).glob(f"{module}.{kernel.__name__}.*.{python}*.nb?"):
         if keep is None or keep not in file.name:
             with suppress(OSError):
                 file.unlink()

@@ -97,7 +97,13 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
     Every port is on loopback, and TLS keeps the machine's other users from running code on it.
     """
     import dask
-    from distributed import Client, LocalCluster
+    from distributed import Client, LocalCluster, Nanny
+
+    class WithoutPlots(Nanny):
+        """`LocalCluster` ties a worker's address for pages to Bokeh, which is slow to import."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"dashboard": False})
 
     with (
         dask.config.set(DASK_SETTINGS),
@@ -106,6 +112,7 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
         _deaf_to_interrupts(
             LocalCluster,
             n_workers=worker_count(workers),
+            worker_class=WithoutPlots,
             threads_per_worker=1,
             memory_limit=NO_MEMORY_LIMIT,
             host=LOOPBACK,
