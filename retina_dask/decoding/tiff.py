@@ -1,8 +1,9 @@
-"""TIFF. tifffile reads the header and the unusual pixels, and Pillow the everyday ones."""
+"""TIFF. Pillow reads palettes and colours that need converting, and tifffile the rest."""
 
 import io
 from typing import IO
 
+import imagecodecs
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
@@ -18,8 +19,6 @@ from retina_dask.imaging.pixels import as_rgb
 _RAW_TAGS = (50706, 50648, 50740)
 _SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _PLAIN = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
-# Pillow is quicker with these, and does not read all of the others.
-_EVERYDAY = (COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS)
 
 
 def read_size(file: IO[bytes]) -> tuple[int, int]:
@@ -37,13 +36,13 @@ def decode(data: bytes, wanted: Wanted) -> Stored:
     layout = file.imagej_metadata or {}
     if layout.get("channels") == layout.get("images") == 3:
         pixels = np.dstack(list(file.asarray(maxworkers=1)))
-    elif _suits_pillow(page):
+    elif page.photometric not in _PLAIN:
         image = raster.open_header(io.BytesIO(data))
         image.seek(page.index)
         pixels = raster.pixels_of(image)  # Already turned.
         return Stored(pixels, pixels.shape[:2], metadata=metadata)
     else:
-        pixels = _pixels(page)
+        pixels = _pixels(page, data)
     return Stored(pixels, pixels.shape[:2], 1, page.tags.valueof("Orientation", 1), metadata)
 
 
@@ -60,23 +59,17 @@ def _picture(file: TiffFile) -> TiffPage:
     return page.aspage()
 
 
-def _suits_pillow(page: TiffPage) -> bool:
-    """Whether it has a palette or colours that need converting, or is of the commonest kind."""
-    return page.photometric not in _PLAIN or (
-        page.compression in _EVERYDAY
-        and page.dtype == np.uint8
-        and not page.is_tiled
-        and page.axes in ("YX", "YXS")
-        and page.samplesperpixel == (3 if page.photometric == PHOTOMETRIC.RGB else 1)
-    )
-
-
-def _pixels(page: TiffPage) -> Array:
+def _pixels(page: TiffPage, data: bytes) -> Array:
     if page.compression not in TIFF.DECOMPRESSORS:
         raise ImageError(
             f"unsupported format: TIFF with compression {page.compression}; save it with LZW"
         )
-    pixels = page.asarray(maxworkers=1)
+    # One call to libtiff is quicker than one for each strip.
+    everyday = page.dtype == np.uint8 and page.axes in ("YX", "YXS") and page.bitspersample == 8
+    if everyday and page.compression in (COMPRESSION.LZW, COMPRESSION.PACKBITS):
+        pixels = imagecodecs.tiff_decode(data, page.index)
+    else:
+        pixels = page.asarray(maxworkers=1)
     if page.axes == "SYX":
         pixels = np.moveaxis(pixels, 0, 2)
     if page.bitspersample in (2, 4):

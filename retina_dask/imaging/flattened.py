@@ -27,16 +27,24 @@ def flattened_field(rgb: Bytes) -> tuple[Mask, float] | None:
     blocks = cv2.resize(small, (12, 12), interpolation=cv2.INTER_AREA)[2:-2, 2:-2]
     if np.median(np.abs(blocks - float(_GREY)), axis=(0, 1)).max() > 12:
         return None
-    brightest = largest_channel(small)
-    parts = _bright_parts(brightest > _GREY + 10)
-    field, kept = _filled(max(parts, key=cv2.contourArea, default=None), small), 1.0
-    around = cv2.dilate(field, _SQUARE) - field
-    if field.mean() < 0.15 or cv2.mean((small.min(2) < _GREY - 10).view(np.uint8), around)[0] < 0.7:
-        parts = _bright_parts(brightest > _GREY + 3)
+    field, kept = _within_halo(small), 1.0
+    if field is None:
+        parts = _bright_parts(largest_channel(small) > _GREY + 3)
         field, kept = _filled(np.concatenate(parts) if parts else None, small), _KEPT
     if not 0.15 < field.mean() < 0.97:
         return None
     return np.asarray(cv2.resize(field * np.uint8(255), rgb.shape[1::-1]) > 127), kept
+
+
+def _within_halo(small: Bytes) -> Array | None:
+    """The bright ring's inside, if it is dark all round. A film's edges glow too, but faintly."""
+    dark = (small.min(2) < _GREY - 10).view(np.uint8)
+    for height in (10, 60):
+        parts = _bright_parts(largest_channel(small) > _GREY + height)
+        field = _filled(max(parts, key=cv2.contourArea, default=None), small)
+        if field.mean() > 0.15 and cv2.mean(dark, cv2.dilate(field, _SQUARE) - field)[0] > 0.75:
+            return field
+    return None
 
 
 def _bright_parts(bright: Mask) -> Sequence[Array]:

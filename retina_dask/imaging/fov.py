@@ -178,8 +178,9 @@ def _distance_to_cuts(outline: Outline) -> Array:
     start = as_points(cv2.approxPolyDP(cv2.convexHull(outline.contour), 0.7, True))
     along = np.roll(start, -1) - start
     probes = start[:, None] + along[:, None] * np.linspace(0.1, 0.9, 9)
-    # On film, a glow carries the outline a little past the edge.
-    sharp = pixels_at(cv2.dilate(outline.sharp.view(np.uint8), np.ones((5, 5), np.uint8)), probes)
+    # On film, a glow carries a round outline a little past the edge.
+    slack = np.ones((5, 5) if outline.explained else (1, 1), np.uint8)
+    sharp = pixels_at(cv2.dilate(outline.sharp.view(np.uint8), slack), probes)
     normal = -1j * along / np.abs(along)
     middle = start + along / 2
     distance = ((middle - outline.circle.centre) * normal.conj()).real + 0.5

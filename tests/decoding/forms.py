@@ -210,7 +210,7 @@ GREY = {
     "grey-12-in-16.tif": lambda grey: saved(widened(grey, 16), "TIFF"),
     "grey-16.jp2": lambda grey: saved(widened(grey, 257), "JPEG2000"),
     "grey-float.tif": lambda grey: saved(grey / np.float32(255), "TIFF"),
-    "white-is-zero.tif": lambda grey: tiff(~grey, "miniswhite"),
+    "white-is-zero.tif": lambda grey: tiff(~grey, "miniswhite", compression="lzw"),
     "white-is-zero-16.tif": lambda grey: tiff(~widened(grey, 257), "miniswhite"),
     "grey.pgm": lambda grey: saved(grey, "PPM"),
     "grey.gif": lambda grey: saved(grey, "GIF"),

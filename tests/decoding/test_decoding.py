@@ -95,7 +95,9 @@ def test_a_truncated_file_fails(name):
             decode_photograph(data[: int(share * len(data))], 64)
 
 
-@pytest.mark.parametrize("name", ["plain.JPG", "progressive.jpeg", "cmyk.jpg", "plain.png"])
+@pytest.mark.parametrize(
+    "name", ["plain.JPG", "progressive.jpeg", "cmyk.jpg", "plain.png", "lzw.TIFF"]
+)
 def test_a_file_that_lost_its_middle_or_its_end_fails(name):
     data = FORMS[name](RGB)
     half = len(data) // 2
