@@ -10,13 +10,10 @@ import numpy as np
 
 import retina_dask
 from benchmarks import harness
-from retina_dask.runs import archive
-from retina_dask.runs.batches import Batch, BatchTask, pending_batches
-from retina_dask.store.reader import Store
-from retina_dask.store.schema import COLUMNS, result_columns
-
-_RESULTS = [column for column in COLUMNS if column.name in result_columns(())]
-_NUMBERS = {column.name: column.dtype for column in _RESULTS if column.dtype != "string"}
+from retina_dask.imaging.fingerprint import FINGERPRINT_BYTES
+from retina_dask.runs import archive, working
+from retina_dask.runs.batches import Batch, BatchTask
+from retina_dask.store.records import spell_marks
 
 
 class _StandIn(BatchTask):
@@ -24,12 +21,16 @@ class _StandIn(BatchTask):
 
     def __call__(self, batch: Batch) -> list[dict[str, Any]]:
         random = np.random.default_rng(batch.shard)
-        values = 1000 * random.random((len(batch.sources), len(_NUMBERS)))
+        columns = [c for stage in self.stages for c in stage.columns if c.dtype[-2:] == "64"]
+        kinds = {c.name: float if c.dtype == "float64" else int for c in columns}
+        stages = spell_marks({stage.name: str(stage.version) for stage in self.stages})
+        values = 1000 * random.random((len(batch), len(kinds)))
         return [
-            {n: v if t == "float64" else int(v) for (n, t), v in zip(_NUMBERS.items(), row)}  # noqa: B905
-            | {"status": "ok", "row_number": number, "file_format": "JPEG"}
-            | {"checksum": random.bytes(32).hex(), "digests": random.bytes(32).hex()}
-            for number, row in zip(batch.sources, values.tolist(), strict=True)
+            {name: kind(value) for (name, kind), value in zip(kinds.items(), row, strict=True)}
+            | {"status": "ok", "row_number": record.number, "stages": stages}
+            | {"checksum": random.bytes(32).hex(), "digests": f"unused={random.bytes(48).hex()}"}
+            | {"fingerprint": random.bytes(FINGERPRINT_BYTES)}
+            for record, row in zip(batch.records, values.tolist(), strict=True)
         ]
 
 
@@ -49,31 +50,37 @@ def main() -> None:
     with harness.scratch() as folder:
         manifest, store = folder / "archive.csv", folder / "store"
         with manifest.open("w") as rows:
-            rows.write("id,path,site\n")
-            rows.writelines(f"{n:07d},{n // 1000}/{n}.jpg,site {n % 20}\n" for n in range(count))
-        steps = ("gather", "reconcile", "_work_through")
-        stand_ins = {step: timed(step, getattr(archive, step)) for step in steps}
-        with mock.patch.multiple(archive, BatchTask=_StandIn, **stand_ins):
+            rows.write("id,path,person,site\n")
+            lines = (f"{n:07d},{n // 1000}/{n}.jpg,{n // 2},site {n % 20}\n" for n in range(count))
+            rows.writelines(lines)
+        steps = ("list_for", "prepare", "work_through", "finish")
+        with (
+            mock.patch.multiple(archive, **{s: timed(s, getattr(archive, s)) for s in steps}),
+            mock.patch.object(working, "BatchTask", _StandIn),
+        ):
             assert retina_dask.segment(manifest, store, progress=False).ok == count
             first = dict(seconds)
             retina_dask.segment(manifest, store, progress=False)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-        timed("left", lambda: list(pending_batches(Store.open(store), {})))()
         timed("status", retina_dask.status)(store)
-        timed("open", lambda: retina_dask.open_results(store))()
+        timed("open", retina_dask.open_results)(store)
+        people = np.linspace(0, count // 2 - 1, 100).astype(int).tolist()
+        assert timed("remove", retina_dask.remove)(store, person=people).photographs == 200
 
     times = {
-        "Listing the manifest": first["gather"],
-        "Writing its pending rows": first["reconcile"],
-        "Finding what is left, on a rerun": seconds["reconcile"] + seconds["left"],
+        "Listing the manifest": first["list_for"],
+        "Writing its pending rows": first["prepare"],
+        "Finding duplicates": first["finish"],
+        "Finding what is left, on a rerun": seconds["prepare"] + seconds["work_through"],
         "`status`": seconds["status"],
         "`open_results`": seconds["open"],
+        "Removing 100 people, spread over all the blocks": seconds["remove"],
     }
     harness.print_table(
         f"The driver on {count:,} rows, the image work stood in for",
         ("What", "Measured"),
         [
-            ("Images a second, cluster start included", f"{count / first['_work_through']:,.0f}"),
+            ("Images a second, cluster start included", f"{count / first['work_through']:,.0f}"),
             ("Peak memory of the driver and its scheduler", f"{peak:.0f} MB"),
             *((name, harness.duration(value)) for name, value in times.items()),
         ],

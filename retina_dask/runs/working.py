@@ -19,7 +19,7 @@ from retina_dask.stages.original import InCube
 from retina_dask.stages.stage import Stage
 from retina_dask.store.columns import REMOVED
 from retina_dask.store.info import RunInfo
-from retina_dask.store.removed import Removed
+from retina_dask.store.removed import SIGN_COLUMNS, Removed, file_signs
 from retina_dask.store.status import status_of
 from retina_dask.store.writer import StoreWriter
 
@@ -125,5 +125,17 @@ def work_through(
             bar.update(len(batch))
             if page is not None:
                 page.add(row for row in rows if row["status"] != REMOVED)
-    writer.erase(results.removed)
+    _bar(writer, results.removed)
     return len(results.removed)
+
+
+def _bar(writer: StoreWriter, numbers: list[int]) -> None:
+    """Erase removed photographs that came back, and know them next time without reading them."""
+    if numbers:
+        table = writer.store.table
+        removed = Removed.read(table.url)
+        for record in table.records_at(numbers, SIGN_COLUMNS):
+            for sign in file_signs({**record.values, "id": record.id}):
+                removed.add(sign, ())
+        removed.write(table.url)
+        writer.erase(numbers)

@@ -32,20 +32,22 @@ _READERS = 8
 class Matching:
     """For each listed file, its row's number or -1, its id, and whether its row must start again.
 
-    `dropped` are the numbers of rows that no longer stand for anything.
+    `dropped` are the numbers of rows that no longer stand for anything. `continued` are the
+    inputs that list some of what they listed before, and so are not new lists under an old name.
     """
 
     rows: Array
     ids: pa.ChunkedArray
     replaced: Mask
     dropped: Array
+    continued: pa.Array
 
 
 def match(stored: pa.Table, listed: pa.Table, replace: bool) -> Matching:
     """Pair a store's rows with a listing's. With `replace`, any file may take the row of its id."""
     if not stored.num_rows:
         nobody = np.full(listed.num_rows, -1)
-        return Matching(nobody, listed["id"], nobody >= 0, nobody[:0])
+        return Matching(nobody, listed["id"], nobody >= 0, nobody[:0], pa.array([], pa.string()))
     pairs = _Pairs(stored, listed.select(IDENTITY_COLUMNS[1:]))
     displaced = pairs.by_place()
     pairs.by_content(displaced)
@@ -55,7 +57,7 @@ def match(stored: pa.Table, listed: pa.Table, replace: bool) -> Matching:
     dropped = pairs.left_for_nothing(ids, displaced, replace)
     numbers = np.asarray(stored["row_number"])
     rows = np.where(pairs.at >= 0, numbers[pairs.at], -1)
-    return Matching(rows, ids, pairs.replaced, numbers[dropped])
+    return Matching(rows, ids, pairs.replaced, numbers[dropped], pairs.continued())
 
 
 class _Pairs:
@@ -167,8 +169,11 @@ class _Pairs:
         self, ids: pa.ChunkedArray, displaced: dict[int, int], replace: bool
     ) -> Mask:
         """Rows without a result that their own input has dropped, and rows that lost their id."""
-        origins = pc.unique(self.new["origin"])
-        void = self.free & ~self.was_read & self._is(pc.is_in(self.old["origin"], origins))
+        origins, fruitful = self.old["origin"], self.old["origin"].filter(self.was_read)
+        listed_again = self._is(pc.is_in(origins, pc.unique(self.new["origin"])))
+        listed_again &= ~self._is(pc.is_in(origins, pc.unique(fruitful)))
+        listed_again |= self._is(pc.is_in(origins, self.continued()))
+        void = self.free & ~self.was_read & listed_again
         olds = np.flatnonzero(self.free & ~void)
         news = np.asarray(pc.index_in(self.old["id"].take(olds), ids).fill_null(-1))
         olds, news = olds[news >= 0], news[news >= 0]
@@ -177,6 +182,11 @@ class _Pairs:
             self._refuse(olds[~lost], news[~lost])
         void[olds] = True
         return void
+
+    def continued(self) -> pa.Array:
+        news = np.flatnonzero((self.at >= 0) & ~self.replaced)
+        again = news[~self._differ(self.at[news], news, "origin")]
+        return pc.unique(self.new["origin"].take(again))
 
     def _vouched(self, news: Array, was_read: Mask) -> Mask:
         """Whether at least half of the known ids of each file's input hold their photographs."""

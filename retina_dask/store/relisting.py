@@ -52,7 +52,7 @@ def relist(writer: StoreWriter, listed: pa.Table, own: pa.Table, matching: Match
 
     taken = {column.name for column in writer.info.declared}
     own = own.rename_columns(free_names(own.column_names, taken))
-    update = _Update(writer, listed, own, file_of, matching.replaced)
+    update = _Update(writer, listed, own, file_of, matching)
     # A column whose type changes is text meanwhile, as which every block can be read.
     writer.commit(own=packed(update.meanwhile))
     for number in range(writer.store.table.block_count):
@@ -81,12 +81,18 @@ class _Update:
     """The change to each block. `file_of` is each row's position in the listing, or -1."""
 
     def __init__(
-        self, writer: StoreWriter, listed: pa.Table, own: pa.Table, file_of: Array, replaced: Mask
+        self,
+        writer: StoreWriter,
+        listed: pa.Table,
+        own: pa.Table,
+        file_of: Array,
+        matching: Matching,
     ) -> None:
         self._info, self._listed, self._own = writer.info, listed, own
-        self._file_of, self._replaced = file_of, replaced
+        self._file_of, self._replaced = file_of, matching.replaced
         self._in_manifest = np.append(equal(listed["in_manifest"], True), False)
-        self._manifests = pc.unique(listed["origin"].filter(self._in_manifest[:-1]))
+        manifests = pc.unique(listed["origin"].filter(self._in_manifest[:-1]))
+        self._manifests = manifests.filter(pc.is_in(manifests, matching.continued))
         self.own_schema = self._choose_own(writer.store.table)
         before = {field.name: field.type for field in self._info.own_schema}
         self.meanwhile = pa.schema(

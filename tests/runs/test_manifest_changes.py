@@ -52,6 +52,12 @@ def test_another_manifests_rows_keep_their_columns(listed, run, photos, store):
     assert list(column(store, "age").values()) == [61, None]
 
 
+def test_a_new_list_under_an_old_name_takes_nothing_from_the_old_rows(listed, store):
+    listed("path,age", "patient-0000.png,61", "absent.png,62")
+    listed("path,site", "patient-0001.png,York")
+    assert list(column(store, "age").values()) == [61, 62, None]
+
+
 def test_a_pixel_size_is_followed_offline_and_outlives_a_folder_run(listed, run, photos, store):
     def width():
         return column(store, "vessel_length_um")["patient-0000.png"]
