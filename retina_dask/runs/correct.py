@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,11 @@ from retina_dask.basics.arrays import Bytes
 from retina_dask.basics.errors import BROKEN, DONE, SOME_FAILED, ImageError, UsageError
 from retina_dask.basics.files import Location
 from retina_dask.basics.urls import absolute, filesystem, join
+from retina_dask.cohort.stamps import is_untouched
 from retina_dask.decoding.formats import image_stem
-from retina_dask.decoding.photographs import load_mask, load_vessels
+from retina_dask.decoding.photographs import load_mask, load_vessels, read_bytes
+from retina_dask.decoding.png import png_text
+from retina_dask.decoding.sources import patiently
 from retina_dask.evaluation.summary import some_of
 from retina_dask.imaging.landmarks import Landmarks
 from retina_dask.inputs.sheets import Tabular
@@ -25,6 +29,7 @@ from retina_dask.runs.adopting import adopt
 from retina_dask.runs.archive import finish, own_stages
 from retina_dask.runs.decision_table import read_decisions
 from retina_dask.runs.picture_names import names_in
+from retina_dask.runs.pictures import EDITABLE, PICTURE_COLUMNS, NoPicture, Pictures
 from retina_dask.runs.working import RunOptions, work_through
 from retina_dask.store import marks
 from retina_dask.store.columns import OK
@@ -34,6 +39,8 @@ from retina_dask.store.reader import Store
 from retina_dask.store.records import Marks, Record, spell_marks
 from retina_dask.store.tables import with_rows
 from retina_dask.store.writer import StoreWriter, open_writer
+
+_EXPORTED = {kind: exported for exported, kind in EDITABLE.items()}
 
 
 @dataclass
@@ -74,6 +81,7 @@ class Correction:
 class _Edit(NamedTuple):
     record: Record
     kind: str
+    name: str
     url: str
 
 
@@ -126,7 +134,7 @@ def _take_pictures(
     undone = store.table.records_at([numbers[id_] for id_ in undo if id_ in numbers])
     now: dict[int, dict[str, str]] = {one.number: {} for one in undone if one.corrections}
     done.undone = len(now)
-    for (record, kind, _), digest in zip(real, digests, strict=True):
+    for (record, kind, *_), digest in zip(real, digests, strict=True):
         now.setdefault(record.number, dict(record.corrections))[kind] = digest
 
     stages = own_stages(store)
@@ -145,7 +153,6 @@ def _edits(
     store: Store, rows: Mapping[str, list], folders: Mapping[str, Location], unmatched: list[str]
 ) -> Iterator[_Edit]:
     """Each picture in the folders that is named as `export` names a row's, in any format."""
-    columns = list(Landmarks().row())
     for kind, folder in folders.items():
         fs, root = filesystem(absolute(folder))
         if not fs.isdir(root):
@@ -159,11 +166,13 @@ def _edits(
         found = {name: numbers.get(name.rpartition(".")[0]) for name in names}
         wanted = [number for number in found.values() if number is not None]
         records = {
-            one.number: one for one in store.table.records_at(wanted, columns) if one.digests
+            one.number: one
+            for one in store.table.records_at(wanted, PICTURE_COLUMNS)
+            if one.digests
         }
         for name, number in found.items():
             if number in records:
-                yield _Edit(records[number], kind, join(absolute(folder), name))
+                yield _Edit(records[number], kind, name, join(absolute(folder), name))
             else:
                 unmatched.append(name)
 
@@ -173,32 +182,32 @@ def _read(store: Store, edit: _Edit) -> Bytes:
     placement = Maps(store, edit.record).placement
     shape, photograph = (placement.height, placement.width), edit.record.path
     try:
+        source = png_text(patiently(read_bytes, edit.url)).get("Source")
+        if source not in (None, edit.record.checksum):
+            raise ImageError(f"{edit.url} was drawn for another photograph than {photograph}")
         if edit.kind == "disc":
-            return load_mask(edit.url, shape, photograph) * np.uint8(255)
+            disc = load_mask(edit.url, shape, photograph)
+            Landmarks.of_disc_mask(disc)  # Refuses what is no disc.
+            return disc * np.uint8(255)
         vessels = load_vessels(edit.url, shape, photograph)
     except ImageError as error:
-        raise UsageError(f"{error}; nothing was corrected") from error
+        raise UsageError(f"cannot take {edit.name} ({error}); nothing was corrected") from error
     return vessels.mask * np.uint8(255) if edit.kind == "mask" else vessels.picture()
 
 
 def _differs(store: Store, edit: _Edit) -> bool:
     """A picture that is the model's own is no edit, or one grader's folder would undo another's."""
-    given, as_it_stands = _read(store, edit), Maps(store, edit.record)
-    kept = as_it_stands.correction(edit.kind)
-    if kept is not None and np.array_equal(given, kept):
+    exported = _EXPORTED[edit.kind]
+    if is_untouched(Path(filesystem(edit.url)[1]), store.info.uid, f"{exported} {edit.name}"):
         return False
-    views = [Maps(store, edit.record, corrected=False), as_it_stands]
-    return not any(np.array_equal(given, _drawn(maps, edit.kind)) for maps in views)
-
-
-def _drawn(maps: Maps, kind: str) -> Bytes:
-    if kind == "artery_vein":
-        return maps.on_photograph.picture()
-    shape = (maps.placement.height, maps.placement.width)
-    mask = (
-        maps.mask_on_photograph if kind == "mask" else Landmarks.of_row(maps.row).disc_mask(shape)
-    )
-    return mask * np.uint8(255)
+    given = _read(store, edit)
+    for corrected in (True, False):
+        pictures = Pictures(store, edit.record, corrected)
+        with suppress(NoPicture):
+            known = (pictures.correction(edit.kind), pictures.picture(exported))
+            if any(np.array_equal(given, one) for one in known if one is not None):
+                return False
+    return True
 
 
 def _keep(store: Store, edit: _Edit) -> str:

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,9 +76,21 @@ def test_a_picture_of_the_wrong_size_changes_nothing(run, store, tmp_path):
     run()
     before, edits = contents(store), edited_mask(store, ONE, tmp_path / "edits")
     Image.open(edits / f"{OTHER}.png").crop((0, 0, 150, 150)).save(edits / f"{OTHER}.png")
-    with pytest.raises(rd.UsageError, match=f"wrong size.*{OTHER}"):
+    with pytest.raises(rd.UsageError, match=f"{OTHER}.*wrong size"):
         correct(store, masks=edits)
     assert contents(store) == before
+
+
+def test_pictures_of_a_photograph_since_replaced_correct_nothing(run, photos, store, tmp_path):
+    run()
+    rd.export(store, masks=tmp_path / "old", progress=False)
+    shutil.copy(photos / OTHER, photos / ONE)
+    run()
+    assert not correct(store, masks=tmp_path / "old").changed
+    with (tmp_path / f"old/{ONE}.png").open("ab") as touched:
+        touched.write(b" ")
+    with pytest.raises(rd.UsageError, match="drawn for another photograph"):
+        correct(store, masks=tmp_path / "old")
 
 
 def test_decisions_reach_the_grade_and_a_blank_decides_nothing(run, store):
