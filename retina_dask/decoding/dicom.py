@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -127,7 +127,7 @@ def _decompressed(stream: bytes, syntax: uid.UID, dataset: pydicom.Dataset) -> A
     """The samples as they are stored, in no more room than the header accounts for."""
     import imagecodecs
 
-    room = bytearray(4 * dataset.Rows * dataset.Columns * min(dataset.SamplesPerPixel, 4))
+    room: Any = bytearray(4 * dataset.Rows * dataset.Columns * min(dataset.SamplesPerPixel, 4))
     if syntax in uid.JPEGTransferSyntaxes:
         return jpeg.decode_medical(stream, "RGB" if dataset.SamplesPerPixel == 3 else None)
     if syntax in uid.JPEGLSTransferSyntaxes:

@@ -53,10 +53,11 @@ def _picture(file: TiffFile) -> TiffPage:
         page.photometric in _SENSOR_DATA for page in (first, *(first.pages or ()))
     ):
         raise raw_file()
-    page = next((page for page in file.pages if not page.is_reduced), first)
+    pages = (page.aspage() for page in file.pages)
+    page = next((page for page in pages if not page.is_reduced), first)
     if page.imagedepth > 1 or page.samplesperpixel > 5:
         raise ImageError("unsupported format: a TIFF volume or spectrum; save one picture")
-    return page.aspage()
+    return page
 
 
 def _pixels(page: TiffPage, data: bytes) -> Array:

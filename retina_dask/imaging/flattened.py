@@ -23,7 +23,7 @@ def flattened_field(rgb: Bytes) -> tuple[Mask, float] | None:
     if abs(int(np.sort(rgb[[2, 2, -3, -3], [2, -3, 2, -3]], axis=None)[6]) - _GREY) > 25:
         return None
     zoom = min(1, 200 / min(rgb.shape[:2]))
-    small = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    small: Array = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     blocks = cv2.resize(small, (12, 12), interpolation=cv2.INTER_AREA)[2:-2, 2:-2]
     if np.median(np.abs(blocks - float(_GREY)), axis=(0, 1)).max() > 12:
         return None

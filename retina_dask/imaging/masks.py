@@ -24,7 +24,7 @@ def as_drawing(pixels: Array) -> Bytes:
     colours = as_rgb(pixels)
     if pixels.shape[2] in (2, 4) and not colours.any() and not pixels[..., -1].all():
         return np.ascontiguousarray(as_bytes(pixels[..., -1]))  # Black ink on a clear sheet.
-    red, green, blue = cv2.split(colours)
+    red, green, blue = map(np.asarray, cv2.split(colours))
     return red if np.array_equal(red, green) and np.array_equal(red, blue) else colours
 
 

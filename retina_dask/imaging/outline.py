@@ -85,9 +85,11 @@ def _count_fields(thumbnail: Bytes, outline: Outline) -> int:
     inside = cv2.fillConvexPoly(np.zeros_like(outline.sharp, np.uint8), hull, (1,))
     colour = np.array(cv2.mean(thumbnail, inside)[:3])
     # White is a page or a label, and the corners' colour is the surround.
-    alike = cv2.inRange(thumbnail, 0.4 * colour, np.minimum(2 * colour + 10, (255, 255, 240)))
+    alike: Array = cv2.inRange(
+        thumbnail, 0.4 * colour - 5, np.minimum(2 * colour + 10, (255, 255, 240))
+    )
     corner = thumbnail[2, 2].astype(float)
-    alike &= ~cv2.inRange(thumbnail, corner - 12, corner + 12)
+    alike[cv2.inRange(thumbnail, corner - 12, corner + 12) > 0] = 0
     centre, radius = outline.circle
     cv2.circle(alike, (round(centre.real), round(centre.imag)), round(1.05 * radius), (0,), -1)
     return 1 + int(cv2.countNonZero(alike) / max(area, 1) + 0.6)

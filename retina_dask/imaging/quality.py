@@ -36,24 +36,26 @@ def assess(image: GridImage, field: Field) -> Row:
     log = cv2.LUT(green, _LOG)
     smooth = cv2.GaussianBlur(log, (7, 7), 1.2)
     sharpness, detail, texture = _sharpness(log, smooth, inside)
-    dark_lines, bright_lines = line_depths(cv2.blur(smooth, (3, 3)))
+    dark_lines, bright_lines = line_depths(np.asarray(cv2.blur(smooth, (3, 3))))
     contrast, strong = _percentiles(dark_lines, inside, 97, 98)
     shadow, highlight = _percentiles(cv2.blur(green, (25, 25)), inside, 5, 95)
     shares = cv2.calcHist([green], [0], inside, [256], [0, 256]).ravel() / np.count_nonzero(inside)
     under, over = float((shares * _TOO_DARK).sum()), float((shares * _WASHED_OUT).sum())
     evenness = (shadow + 1) / (highlight + 1)
 
+    # No retina is so evenly lit, but one less its local mean is; its vessels have bright fringes.
+    flattened = evenness > 0.85 and texture > 0.012
     # Vessels are dark lines alone. Noise, texture and everyday scenes have as many bright ones.
-    lines_are_vessels = strong > 1.2 * _percentiles(bright_lines, inside, 98)[0]
+    bright = _percentiles(bright_lines, inside, 98)[0]
+    lines_are_vessels = strong > (1.0 if flattened else 1.2) * bright
     busy = detail > (0.045 if lines_are_vessels else 0.035)
     red, mean_green, blue = image.rgb[::16, ::16][image.fov[::16, ::16]].sum(0)
     not_fundus = (
         blue > 1.15 * max(red, mean_green)
-        or (busy and not lines_are_vessels)
+        or (busy and strong < bright and not flattened)
         or (field.fit < 0.5 and (busy or not lines_are_vessels))
     )
-    # No retina is so rich in contrast, or so evenly lit.
-    enhanced = not not_fundus and (texture > 0.027 or (texture > 0.015 and evenness > 0.9))
+    enhanced = not not_fundus and (flattened or texture > 0.031)
     # Enhancement turns the vessels and their reflexes into black and white lines.
     glare, drawn = (None, None) if enhanced else marked_shares(image.rgb, image.fov)
     flags = {
@@ -79,7 +81,8 @@ def assess(image: GridImage, field: Field) -> Row:
 
 def _reduce(image: GridImage) -> tuple[Array, Array]:
     """Green at the fixed size, and the field (0 or 1) without its rim."""
-    size, green = (_SIDE, _SIDE), cv2.extractChannel(image.rgb, 1)
+    size = (_SIDE, _SIDE)
+    green: Array = cv2.extractChannel(image.rgb, 1)
     # OpenCV is quick only when the factor is a whole number.
     if len(green) > _SIDE and len(green) % _SIDE:
         green = shrink(green, 0, 0, len(green), _SIDE, repeat_border=True)
@@ -98,7 +101,7 @@ def _sharpness(log: Array, smooth: Array, inside: Bytes) -> tuple[float, float, 
     # The floor sends a featureless picture to 0 rather than to the ratio of its rounding errors.
     slope = _mean(fine * coarse, inside) / (_mean(coarse * coarse, inside) + 2e-5)
     size = np.abs(coarse)
-    return max(0.0, slope), _mean(size, inside), *_percentiles(size, inside, 50)
+    return max(0.0, slope), _mean(size, inside), _percentiles(size, inside, 50)[0]
 
 
 def _coverage(depths: Array, inside: Bytes) -> float:

@@ -42,6 +42,6 @@ def field_around(vessels: Mask) -> Field:
 def _cut_flat(vessels: Mask, field: Mask) -> None:
     """Clear `field` above the vessels, if several stop on one row: the camera's frame was there."""
     top = int(vessels.any(axis=1).argmax())
-    ends = vessels[top : top + 2].any(axis=0)
+    ends = vessels[top : top + 2].max(axis=0)
     if np.count_nonzero(ends[1:] & ~ends[:-1]) >= 4 and field[top].sum() > field.sum(1).max() / 2:
         field[:top] = False
