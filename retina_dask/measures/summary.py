@@ -64,10 +64,10 @@ def as_value(found: Value, column: Column) -> Value:
 def _densities(eye: Eye, zones: list[str]) -> Iterator[tuple[str, Value]]:
     regions = {"": (np.s_[:, :], eye.fov)} | {zone: eye.ring(ZONES[zone]) for zone in zones}
     for zone, (window, region) in regions.items():
-        if region.any():
+        if area := np.count_nonzero(region):
             for kind, cover in [("", eye.cover), *eye.covers.items()]:
-                mean = cv2.mean(cover[window], region.view(np.uint8))[0]
-                yield part_name("vessel_density", kind, zone), mean / 255
+                total = round(cv2.mean(cover[window], region.view(np.uint8))[0] * area)
+                yield part_name("vessel_density", kind, zone), total / (255 * area)
 
 
 def _whole(seen: Survey) -> Row:

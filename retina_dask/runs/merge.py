@@ -44,7 +44,7 @@ def merge_stores(locations: Sequence[Location], output: Location, options: RunOp
     """Add to `output` each row that it lacks, a block at a time. So a second call goes on."""
     url = absolute(output)
     check_free(url)
-    given = {store.url: store for store in map(Store.open, locations)}
+    given = {one.url: one for one in (Store.open(at, "segment", "measure") for at in locations)}
     sources = [store for store in given.values() if store.url != url]
     if not sources:
         raise UsageError("there is nothing to merge; name a store beside the output")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from retina_dask.basics.arrays import Array
-from retina_dask.basics.columns import Row, Value
+from retina_dask.basics.columns import Column, Row, Value
 from retina_dask.stages.case import Absent, Case
 from retina_dask.stages.stage import Made, Stage
 from retina_dask.store.columns import OK, REMOVED
@@ -37,15 +37,18 @@ def advance(case: Case, stages: Sequence[Stage], removed: Removed) -> Outcome:
     changed: set[str] = set()
     for stage in stages:
         version, mark = str(stage.version), marks.get(stage.name)
-        if mark == version and changed.isdisjoint(stage.reads):
+        as_before = changed.isdisjoint(stage.reads) and not (mark or "").endswith(STALE)
+        if mark == version and as_before:
             continue
         made = _attempt(stage, case, can_wait=mark not in (version, version + STALE))
         marks[stage.name] = version + PROVISIONAL * (case.lacked is not None)
         if made is None:
             continue
-        changed |= _update(case.row, {c.name: made.values.get(c.name) for c in stage.columns})
+        changed |= _update(
+            case.row, {c.name: made.values.get(c.name) for c in _open(stage, case, as_before)}
+        )
         changed |= _update(case.row, facts_of(case.row))
-        for variable in stage.arrays:
+        for variable in (case.store.info.arrays[declared.name] for declared in stage.arrays):
             values = made.arrays.get(variable.name)
             if values is not None:
                 shape = case.store.info.shape_of(variable)
@@ -71,6 +74,12 @@ def _attempt(stage: Stage, case: Case, can_wait: bool) -> Made | None:
     if case.lacked is not None and not isinstance(case.lacked, Absent):
         raise case.lacked
     return made
+
+
+def _open(stage: Stage, case: Case, as_before: bool) -> list[Column]:
+    """The columns to fill. A new version does not move a steady value, even by rounding."""
+    kept = case.row.keys() & stage.steady if as_before else ()
+    return [column for column in stage.columns if column.internal or column.name not in kept]
 
 
 def _update(row: dict, values: Row) -> set[str]:

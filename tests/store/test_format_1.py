@@ -71,13 +71,21 @@ def test_a_migration_that_is_killed_at_any_write_loses_nothing(tmp_path):
         assert rd.open_results(copy).attrs["format_version"] == 2
 
 
+def test_an_old_cube_takes_labelled_images(labelled, tmp_path):
+    cube = shutil.copytree(FROZEN / "cube", tmp_path / "cube")
+    scales = rd.open_results(cube)["scale"].values
+    assert rd.cube(labelled, cube, scales=scales, workers=1).exit_status == 0
+    assert rd.open_results(cube)["label"][-1].max() > 0.5
+    assert rd.verify(cube, workers=1).sound
+
+
 def test_old_rows_are_measured_again_from_their_maps_and_not_mixed(tmp_path):
     store = shutil.copytree(FROZEN / "segment", tmp_path / "store")
     before = rd.open_table(store)[:2]
     assert rd.update(store).ok == 2  # Their photographs are gone, and the model is not given.
     after = rd.open_table(store)[:2]
     steady = ["id", "path", "checksum", "fov_diameter", "sharpness", "vessel_density", "site"]
-    pd.testing.assert_frame_equal(after[steady], before[steady])
+    pd.testing.assert_frame_equal(after[steady], before[steady], check_exact=True)
     assert after["calibre_source"].tolist() == ["mask", "mask"]
     assert after["pixel_spacing_um"][0] == 20
     np.testing.assert_array_equal(rd.open_results(store)["mask"], EXPECTED["segment/mask"])
