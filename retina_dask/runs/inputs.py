@@ -75,7 +75,8 @@ def gather(inputs: Inputs, output: str | None, kind: Kind, names: str | None = N
     listed = pa.concat_tables(part.listed for part in parts)
     if pc.count_distinct(listed["id"]).as_py() < listed.num_rows:
         raise UsageError("a cube and another input share an id; segment them into separate stores")
-    in_cube, start = {}, 0
+    in_cube: dict[int, InCube] = {}
+    start = 0
     for part in parts:
         in_cube |= {start + at: place for at, place in part.in_cube.items()}
         start += part.listed.num_rows
@@ -110,6 +111,6 @@ def labelled_sources(
         raise UsageError(f"the cube {dataset} holds no labels; make it from a labelled data set")
     numbers = {record.number for record in usable}
     return (
-        [(Source(*(one.values.get(name) for name in _FILES)), InCube(cube, one)) for one in usable],
+        [(Source(one.path, *map(one.values.get, _FILES[1:])), InCube(cube, one)) for one in usable],
         tuple(record.id for record in records if record.number not in numbers),
     )

@@ -27,7 +27,7 @@ from retina_dask.store.columns import OK
 from retina_dask.store.corrections import read_correction, write_correction
 from retina_dask.store.decisions import save_decisions
 from retina_dask.store.facts import sources_of
-from retina_dask.store.info import STORE_FORMAT, StoreInfo, StoreSettings, packed
+from retina_dask.store.info import StoreInfo, StoreSettings, packed
 from retina_dask.store.models import copy_models
 from retina_dask.store.own_columns import joined, retyped
 from retina_dask.store.reader import Store
@@ -82,9 +82,8 @@ def merge_stores(locations: Sequence[Location], output: Location, options: RunOp
 
 
 def _empty_like(info: StoreInfo) -> StoreInfo:
-    layout = {name: getattr(info, name) for name in ("side", "batch_size", "block_rows", "arrays")}
-    made = {"kind": info.kind, "model": info.model, "settings": info.settings}
-    return StoreInfo(format_version=STORE_FORMAT, uid=uuid.uuid4().hex, **made, **layout)
+    same = ("kind", "model", "settings", "side", "batch_size", "block_rows", "arrays")
+    return StoreInfo(uid=uuid.uuid4().hex, **{name: getattr(info, name) for name in same})
 
 
 def _settings(stores: Sequence[Store]) -> StoreSettings:

@@ -116,10 +116,8 @@ class Original:
         """The file's own pixels, with the field at least `diameter` across if it has so many."""
         photograph = self.decoded_for(geometry, diameter).photograph
         whole = placement_of(geometry, grid_side(self._diameter))
-        shape = photograph.rgb.shape[:2]
-        return Pixels(
-            photograph.rgb, whole.reduced(*shape, photograph.reduction, photograph.origin)
-        )
+        rgb, step = photograph.rgb, photograph.reduction
+        return Pixels(rgb, whole.reduced(len(rgb), rgb.shape[1], step, photograph.origin))
 
     def header(self, geometry: Mapping[str, Any]) -> Row:
         """What the file says of itself."""

@@ -48,5 +48,5 @@ class Stage:
 
     @property
     def info(self) -> StageInfo:
-        written = (*self.columns, *self.arrays)
-        return StageInfo(str(self.version), tuple(self.reads), tuple(one.name for one in written))
+        written = [column.name for column in self.columns] + [array.name for array in self.arrays]
+        return StageInfo(str(self.version), tuple(self.reads), tuple(written))

@@ -101,11 +101,10 @@ class Maps:
     def mask_on_photograph(self) -> Mask:
         """The threshold comes after the resampling, which keeps edges smooth."""
         found = self.levels_on_photograph >= first_vessel_level(threshold_of(self.store))
-        changed = np.zeros_like(found) if self._has_corrected_vessels else None
-        for picture in map(self.correction, ("mask", "artery_vein")):
-            if picture is not None:  # Each was edited from the model's, so both edits count.
-                changed |= found ^ np.atleast_3d(picture).any(axis=2)
-        return found if changed is None else found ^ changed
+        pictures = (self.correction(kind) for kind in ("mask", "artery_vein"))
+        # Each was edited from the model's, so the changes of both count.
+        edits = [found ^ np.atleast_3d(one).any(axis=2) for one in pictures if one is not None]
+        return found ^ np.any(edits, axis=0) if edits else found
 
     @cached_property
     def on_photograph(self) -> Vessels:

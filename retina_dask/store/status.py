@@ -70,10 +70,13 @@ def count_rows(blocks: Iterable[pa.Table], skipped: int = 0, running: bool = Fal
             counted.update(map(cause_of, reasons.to_pylist()))
     return Status(
         states.total(),
-        *(states[state] for state in (OK, FAILED, PENDING)),
+        states[OK],
+        states[FAILED],
+        states[PENDING],
         flagged,
         {grade: grades[grade] for grade in ("good", "usable", "reject") if grades[grade]},
-        *(dict(counted.most_common()) for counted in causes.values()),
+        dict(causes[FAILED].most_common()),
+        dict(causes[PENDING].most_common()),
         skipped=skipped,
         running=running,
     )
