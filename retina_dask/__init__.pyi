@@ -31,6 +31,7 @@ from .verbs.merge import merge as merge
 from .verbs.remove import remove as remove
 from .verbs.repeatability import repeatability as repeatability
 from .verbs.report import report as report
+from .verbs.review import review as review
 from .verbs.segment import segment as segment
 from .verbs.status import status as status
 from .verbs.train import train as train

@@ -40,3 +40,15 @@ def page(browser):
     page.on("dialog", lambda box: (page.problems.append(f"dialog: {box.message}"), box.dismiss()))
     yield page
     page.close()
+
+
+def cut_off(page):
+    """The visible text that runs past the window, or past the box that should hold it."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll("body *:not(svg *, #stage, #stage *, select)")]
+        .filter((one) => one.checkVisibility() && one.textContent.trim())
+        .filter((one) => one.getBoundingClientRect().right > innerWidth + 1
+            || (one.clientWidth && one.scrollWidth > one.clientWidth + 1
+                && !one.matches(".axis, :has(.axis)")))
+        .map((one) => `${one.tagName}.${one.className}: ${one.textContent.trim().slice(0, 40)}`)"""
+    )

@@ -35,13 +35,15 @@ def with_decisions(rows: pa.Table, folder: str, block: int) -> pa.Table:
     reviewed = pc.if_else(pc.equal(found["checksum"], rows["checksum"]), found["reviewed"], None)
     changes = {"reviewed": reviewed}
     if "quality_grade" in rows.column_names:
-        grade = rows["quality_grade"]
-        accepted = pc.and_(pc.equal(reviewed, ACCEPT), pc.equal(grade, REJECT))
-        grade = pc.if_else(accepted.fill_null(False), "usable", grade)
-        changes["quality_grade"] = pc.if_else(
-            pc.equal(reviewed, REJECT).fill_null(False), REJECT, grade
-        )
+        changes["quality_grade"] = graded(rows["quality_grade"], reviewed)
     return with_columns(rows, changes)
+
+
+def graded(grade: pa.ChunkedArray, reviewed: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The grade once a person has spoken. To accept lifts `reject` to `usable`, and no more."""
+    accepted = pc.and_(pc.equal(reviewed, ACCEPT), pc.equal(grade, REJECT))
+    grade = pc.if_else(accepted.fill_null(False), "usable", grade)
+    return pc.if_else(pc.equal(reviewed, REJECT).fill_null(False), REJECT, grade)
 
 
 def save_decisions(folder: str, block: int, changes: Mapping[int, tuple[str, str] | None]) -> None:

@@ -21,6 +21,7 @@ NAMES = (
     "export",
     "cite",
     "report",
+    "review",
     "run",
 )
 

@@ -17,7 +17,7 @@ from retina_dask.imaging.overlay import overlay
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.store.columns import OK
 from retina_dask.store.reader import Store
-from retina_dask.views.pictures import photograph_on_grid, stored_masks
+from retina_dask.views.pictures import cases_at, masked_photograph, on_grid
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -30,23 +30,17 @@ def plot_overlay(
     rgb, vessels = as_rgb(np.asarray(rgb)), np.asarray(vessels)
     if vessels.shape != rgb.shape[:2]:
         raise UsageError(f"vessels is {vessels.shape}; give a map of {rgb.shape[:2]} pixels")
-    ax = plt.gca() if ax is None else ax
-    ax.imshow(overlay(rgb, vessels > threshold))
-    ax.set_axis_off()
-    return ax
+    return _show(overlay(rgb, vessels > threshold), ax)
 
 
 def plot_result(store: Location | Store, image: str, ax: Axes | None = None) -> Axes:
-    """Draw the overlay of the image with this id in a store, on the working grid."""
+    """Draw one image of a store, by its id: arteries, veins, disc, fovea and zones, on the grid."""
     store = Store.open(store, "segment")
     rows = store.table.read(["id", "row_number"])
-    found = store.table.records_at(
-        rows["row_number"].filter(pc.equal(rows["id"], image)).to_pylist()
-    )
-    if not found or (row := found[0]).status != OK:
+    found = cases_at(store, rows["row_number"].filter(pc.equal(rows["id"], image)).to_pylist())
+    if not found or (case := found[0]).record.status != OK:
         raise UsageError(f"the store has no finished image {image!r}; give the id of an ok row")
-    mask, fov = stored_masks(store, row)
-    ax = plot_overlay(photograph_on_grid(store, row, fov), mask, ax)
+    ax = _show(on_grid(case, masked_photograph(case)), ax)
     ax.set_title(image, parse_math=False)
     return ax
 
@@ -80,3 +74,10 @@ def plot_scales(
             ax.set_title(f"{plane}, $\\sigma$ = {scale:g}", fontsize="medium")
             ax.set_axis_off()
     return figure
+
+
+def _show(picture: Array, ax: Axes | None) -> Axes:
+    ax = plt.gca() if ax is None else ax
+    ax.imshow(picture)
+    ax.set_axis_off()
+    return ax

@@ -255,6 +255,10 @@ def test_the_demo_ends_with_a_report_and_replaces_only_its_own_files(call, tmp_p
         status, out, _ = call("demo -o d")
         assert (status, out) == (0, f"Report: {tmp_path}/d/report.html\n")
     assert 0.04 < rd.open_table("d/results.zarr")["vessel_density"][0] < 0.2
+    page = (tmp_path / "d/report.html").read_text("utf-8")
+    assert all(shown in page for shown in ("Overlay of retina.jpg", "CRAE</span>", "badge good"))
+    (tmp_path / "d/table.csv").write_text("mine")
+    assert (call("demo -o d")[0], (tmp_path / "d/table.csv").read_text()) == (2, "mine")
     (tmp_path / "empty/report.html").write_text("mine")
     assert call("demo -o empty")[0] == 2
     assert (tmp_path / "empty/report.html").read_text() == "mine"

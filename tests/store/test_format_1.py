@@ -42,7 +42,8 @@ def test_a_store_is_counted_exported_and_reported(tmp_path):
     assert (state.ok, state.failed, state.pending) == (2, 1, 1)
     done = rd.export(FROZEN / "segment", masks=tmp_path, table=tmp_path / "table.csv")
     assert done.written["masks"] == 2
-    assert "007" in rd.report(FROZEN / "segment", tmp_path / "report.html").read_text("utf-8")
+    page = rd.report(FROZEN / "segment", tmp_path / "report.html", examples=True)
+    assert 'id="count-usable">2<' in page.read_text("utf-8")
 
 
 def test_a_store_can_be_resumed_with_its_model(labelled, tmp_path):

@@ -10,9 +10,14 @@ from retina_dask.imaging.simulate import draw_fundus
 from retina_dask.verbs.segment import segment
 
 MARKUP = [
-    "<script>alert(1)</script>",
+    '<b>"a"&/..',
     '"><img src=http://127.0.0.1:9/x onerror=alert(2)>',
     "</style></table><!-- {{ 7 * 7 }} &amp;",
+]
+SITES = [
+    *(f"site {number}" for number in range(1, 13)),
+    *(f"The Royal Eye Hospital of the Northern Counties, {'Outpatients' * 6} {w}" for w in "AB"),
+    "<script>alert(1)</script>",
 ]
 
 
@@ -42,6 +47,7 @@ def draw_archive(folder, count):
     rows.append({"id": "=1+1", "path": "broken.jpg", "label": ""})
     for number, row in enumerate(rows):
         row |= {"site": ["Leeds", MARKUP[0]][number % 2], "<i>arm</i>": "AB"[number < 2]}
+        row |= {"person": f"P{max(number, 1)}x", "born": f"1950-03-1{number}", "note": "see Dr Roe"}
     return write_manifest(folder / "cohort.csv", rows)
 
 

@@ -5,7 +5,7 @@ import pytest
 import retina_dask
 from retina_dask.basics.errors import UsageError
 from retina_dask.views.plots import plot_overlay, plot_result, plot_scales
-from tests.views.archive import MARKUP, draw_archive, segmented
+from tests.views.archive import MARKUP
 
 
 @pytest.fixture(autouse=True)
@@ -22,11 +22,13 @@ def test_an_overlay_tints_what_is_above_the_threshold():
         plot_overlay(rgb, label[1:])
 
 
-def test_a_stored_result_is_found_by_its_id(tmp_path):
-    store = segmented(draw_archive(tmp_path, 1), tmp_path / "store")
-    shown = np.asarray(plot_result(store, MARKUP[0]).images[0].get_array())
-    mask = retina_dask.open_results(store)["mask"].sel(image=MARKUP[0]).to_numpy()
-    assert np.array_equal(shown[..., 2] > 170, mask > 0)
+def test_a_stored_result_is_drawn_with_its_kinds_and_zones(store):
+    shown = np.asarray(plot_result(store, MARKUP[0]).images[0].get_array()).astype(int)
+    maps = retina_dask.open_results(store).sel(image=MARKUP[0])
+    artery, vein = (maps[kind].to_numpy() > 0 for kind in ("artery", "vein"))
+    redness = shown[..., 0] - shown[..., 2]
+    assert np.median(redness[artery & ~vein]) > 100 > -100 > np.median(redness[vein & ~artery])
+    assert (shown.min(axis=2) > 200).sum() > 200  # The zones' white rings.
     for id_ in ("=1+1", "unknown"):
         with pytest.raises(UsageError, match="no finished image"):
             plot_result(store, id_)

@@ -1,171 +1,169 @@
 import dataclasses
 import re
-import time
+import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageDraw
 
-from benchmarks.measurements import enlarged
-from retina_dask.basics.errors import UsageError
+import retina_dask as rd
 from retina_dask.decoding.sources import file_checksum
-from retina_dask.methods.model_file import load_model
-from retina_dask.store.columns import COLUMNS
 from retina_dask.store.reader import Store
-from retina_dask.verbs.measure import measure
-from retina_dask.verbs.report import report
 from retina_dask.views.wording import figure
-from tests.browser import browser, page  # noqa: F401
-from tests.views.archive import MARKUP, draw_archive, segmented, write_manifest
+from tests.browser import browser, cut_off, page  # noqa: F401
+from tests.views.archive import MARKUP, SITES, draw_archive, segmented, write_manifest
 
 # ruff: noqa: F811
 
 
-@pytest.fixture(scope="module")
-def manifest(tmp_path_factory):
-    return draw_archive(tmp_path_factory.mktemp("archive"), 6)
-
-
-@pytest.fixture(scope="module")
-def store(manifest):
-    return segmented(manifest, manifest.parent.parent / "cohort.zarr")
-
-
-@pytest.fixture(scope="module")
-def written(store):
-    return report(store, store.with_name("report.html"), progress=False)
+def written(store, folder, **options):
+    return rd.report(store, folder / "report.html", workers=1, progress=False, **options)
 
 
 def html_of(store, folder, **options):
-    return report(store, folder / "report.html", progress=False, **options).read_text("utf-8")
+    return written(store, folder, **options).read_text("utf-8")
 
 
-def test_the_page_opens_offline_and_markup_stays_text(page, written):
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(written.as_uri())
-    assert page.problems == []
-    assert [url for url in requests if not url.startswith("data:")] == [written.as_uri()]
-    assert page.locator("script").count() == 0
-    text = page.inner_text("body")
-    assert all(name in text for name in [*MARKUP, "<i>arm</i>"])
-    widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
-    assert len(widths) == 2 * 6 + 4
-    assert min(widths) > 500
-    for width in (1280, 400):
-        page.set_viewport_size({"width": width, "height": 900})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-def test_counts_and_medians_are_the_tables(page, store, written):
-    page.goto(written.as_uri())
-    counts = [page.inner_text(f"#count-{kind}") for kind in ("total", "ok", "failed", "pending")]
-    assert counts == ["8", "6", "2", "0"]
-    assert page.locator(".cause-count").all_inner_texts() == ["1", "1"]
-    assert "file not found" in page.inner_text("#failures")
-    table = Store.open(store).table.read().to_pandas()
-    for name in ("vessel_density", "tortuosity_density", "junction_count", "sharpness"):
-        assert page.inner_text(f"#column-{name} .median strong") == figure(table[name].median())
-    assert page.locator("#worst .id").first.inner_text() == "005"
-    assert {column.name for column in COLUMNS} < set(
-        page.locator("#dictionary th code").all_inner_texts()
+def cells(page, rows):
+    found = page.locator(rows).evaluate_all(
+        "all => all.map(r => [...r.cells].map(c => c.innerText))"
     )
-    assert load_model().digest in page.inner_text("#provenance")
+    return {name.split("\n")[0]: [cell.strip() for cell in rest] for name, *rest in found}
 
 
-def test_a_click_splits_every_distribution(page, store, written):
-    page.goto(written.as_uri())
-    groups = page.locator("#column-vessel_density .group:visible")
-    assert groups.count() == 0
+def assert_all_is_visible(page):
+    for width, media in ((1280, "screen"), (400, "screen"), (688, "print")):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 900})
+        assert cut_off(page) == [], (width, media)
+    assert page.problems == []
+
+
+def test_a_cohort_is_counted_and_compared_as_its_table_says(page, cohort, tmp_path):
+    page.goto(written(cohort, tmp_path).as_uri())
+    table = rd.open_table(cohort)
+    ok = table[table.status == "ok"]
+    usable = ok[(ok.quality_grade != "reject") & ok.duplicate_of.isna()]
+    assert len(usable) < len(ok) < len(table)
+    counts = {"found": table, "ok": ok, "usable": usable, "people": usable.person.unique()}
+    for name, rows in counts.items():
+        assert page.inner_text(f"#count-{name}") == f"{len(rows):,}"
+    eyes = usable.groupby(["site", "person", "visit", "laterality"])[["crae_um", "crve_um", "avr"]]
+    people = eyes.mean().groupby(["site", "person"]).mean()
+    assert page.inner_text("#column-avr strong") == figure(people.avr.median())
+    shown = cells(page, "#split-1 .compared >> nth=0 >> tbody tr")
+    medians = people.groupby("site").median().map(figure)
+    assert list(shown) == ["Everybody", SITES[-1], *SITES[:-1]]
+    assert all(shown[site] == medians.loc[site].tolist() for site in SITES)
+    assert float(cells(page, "#repeatability tbody tr")["CRVE µm"][0]) == pytest.approx(
+        0.9, abs=0.03
+    )
+
+    page.get_by_label("age", exact=True).check()
+    bands = list(cells(page, ".counts:visible tbody tr"))
+    assert (len(bands), bands[0][:5], bands[-1][-8:]) == (4, "Under", "and over")
     page.get_by_label("site", exact=True).check()
-    table = Store.open(store).table.read().to_pandas()
-    medians = table.groupby("site")["vessel_density"].median()
-    expected = [[site, figure(median), "3"] for site, median in medians.items()]
-    assert [re.split(r"\n+", text) for text in groups.all_inner_texts()[1:]] == expected
-    assert page.locator("section.split:visible tbody tr").last.inner_text().split()[:5] == [
-        *("Leeds", "4", "3", "1", "0")
-    ]
+    page.get_by_label("Show all").check()
+    assert_all_is_visible(page)
+    assert page.locator(".split:visible").count() == 4  # In print.
 
 
-def test_no_folder_is_named(written, manifest):
-    html = written.read_text("utf-8")
-    assert "Jane Doe" not in html
-    assert manifest.parent.parent.name not in html
-    assert "gone.jpg" in html
+def test_small_groups_and_extremes_stay_out(cohort, tmp_path):
+    html = html_of(cohort, tmp_path, by=["person", "id", "path", "avr"])
+    assert html.count("No group has 5 people") == 3
+    for secret in ("Tiny clinic", "7.7", "1000002", "archive/"):
+        assert secret not in re.sub(r'(style|x|y|width|height)="[^"]*"', "", html)
+    assert min(int(n.replace(",", "")) for n in re.findall(r"([\d,]+) people[:;]", html)) >= 5
 
 
-def test_by_chooses_the_first_split_and_must_exist(page, store, tmp_path):
-    page.goto(report(store, tmp_path / "by.html", by="quality_flags", progress=False).as_uri())
-    assert page.inner_text("section.split:visible h2") == "Counts by quality_flags"
-    with pytest.raises(UsageError, match="no column 'centre'; split by one of site"):
-        report(store, tmp_path / "none.html", by="centre")
-    with pytest.raises(UsageError, match=r"end its name in \.html"):
-        report(store, tmp_path / "cohort.csv")
-    assert [path.name for path in tmp_path.iterdir()] == ["by.html"]
+def test_by_default_nothing_is_of_one_person(store, manifest, tmp_path):
+    html = html_of(store, tmp_path)
+    assert "file not found" in html
+    assert "<img" not in html
+    secrets = ("Jane Doe", "gone.jpg", "cohort.zarr", "&#34;a&#34;", ">005", "P2x", "1950", "Roe")
+    for secret in (*secrets, "Leeds", manifest.parent.parent.name):
+        assert secret not in html
+
+
+def test_examples_are_named_and_accuracy_is_explained(page, store, tmp_path):
+    requests, path = [], written(store, tmp_path, examples=True)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert set(MARKUP[:2]) & set(page.locator(".id").all_inner_texts())
+    assert min(page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")) > 500
+    assert "two people agree" in page.inner_text("#verdict")
+    assert page.locator("#accuracy tbody .meaning").count() == 5
+    scores = rd.evaluate(store, store.parent / "Jane Doe's study/cohort.csv", progress=False)
+    assert cells(page, "#accuracy tbody tr")["Overlap (Dice)"][0] == figure(scores.dice)
+    assert_all_is_visible(page)
+
+
+def test_examples_tell_namesakes_apart_and_never_show_paper(manifest, tmp_path):
+    for n, person in enumerate(("p1", "p2", "p3")):
+        (tmp_path / person).mkdir()
+        shutil.copy(manifest.with_name(f"{n}.jpg"), tmp_path / person / "left.jpg")
+    form = Image.new("RGB", (600, 800), (235, 200, 170))
+    ImageDraw.Draw(form).multiline_text(
+        (40, 40), "I consent to take part\n" * 20, "black", font_size=32
+    )
+    form.save(tmp_path / "p3/left.jpg")
+    rows = [{"path": path} for path in sorted(tmp_path.glob("p*/left.jpg"))]
+    store = segmented(write_manifest(tmp_path / "m.csv", rows), tmp_path / "store")
+    Store.open(store).table.decide({2: "accept"})
+    html = html_of(store, tmp_path, examples=True)
+    assert sorted(re.findall(r'class="id">(.*?)<', html)) == ["p1/left.jpg", "p2/left.jpg"]
+    assert "too few to describe" in html
+
+
+def test_only_an_untouched_report_is_replaced(store, tmp_path):
+    path = written(store, tmp_path)
+    written(store, tmp_path)
+    path.write_text(path.read_text("utf-8") + "my remarks", "utf-8")
+    with pytest.raises(rd.UsageError, match="--overwrite"):
+        written(store, tmp_path)
+    assert "my remarks" not in html_of(store, tmp_path, overwrite=True)
+    with pytest.raises(rd.UsageError, match="no column 'centre'; split by one of site"):
+        written(store, tmp_path, by="centre")
+    with pytest.raises(rd.UsageError, match=r"end its name in \.html"):
+        rd.report(store, tmp_path / "cohort.csv")
 
 
 @pytest.mark.parametrize(
     ("trained_on", "expected"),
     [
-        ([0], ["<h2>Accuracy", "Scored on 1 image ", "Left out: 1 image on which"]),
+        ([0], ["<h2>Accuracy", "in 1 image.", "Left out: 1 image on which"]),
         ([0, 1], ["<h2>Fit to training images", "This is not a test"]),
     ],
 )
-def test_training_images_are_never_a_test(manifest, tmp_path, trained_on, expected):
+def test_training_images_are_never_a_test(manifest, small_model, tmp_path, trained_on, expected):
     photographs = [manifest.with_name(f"{seed}.jpg") for seed in (0, 1)]
     seen = tuple(file_checksum(str(photographs[seed])) for seed in trained_on)
-    model = dataclasses.replace(load_model(), trained_on=seen)
-    store = segmented(photographs, tmp_path / "store", model=model)
+    model = dataclasses.replace(rd.load_model(small_model), trained_on=seen)
+    store = segmented(photographs, tmp_path / "store", model=model, measures=False)
     assert 'id="accuracy"' not in html_of(store, tmp_path)
-    html = html_of(store, tmp_path, labels=manifest)
-    assert all(text in html for text in expected)
-
-
-def test_one_image_without_measures_or_probabilities(manifest, tmp_path):
-    row = {"path": manifest.with_name("0.jpg"), "label": manifest.with_name("0-label.png")}
-    one = write_manifest(tmp_path / "one.csv", [row])
-    store = segmented(one, tmp_path / "store", measures=False, probabilities=False)
-    html = html_of(store, tmp_path)
-    for text in ("switched off", "no ROC curve", 'alt="Overlay of', 'alt="Error map of'):
-        assert text in html
-    assert "Jane Doe" not in html
+    assert "labels are of under 5 people" in html_of(store, tmp_path, labels=manifest)
+    html = html_of(store, tmp_path, labels=manifest, examples=True)
+    assert all(text in html for text in [*expected, "switched off"])
 
 
 def test_a_store_in_which_everything_failed(manifest, tmp_path):
-    html = html_of(segmented(manifest.with_name("broken.jpg"), tmp_path / "store"), tmp_path)
-    assert "No image could be processed" in html
-    assert "<img" not in html
-
-
-def test_masks_made_elsewhere(manifest, tmp_path):
-    measure(manifest.with_name("0-label.png"), tmp_path / "store", workers=1, progress=False)
-    html = html_of(tmp_path / "store", tmp_path)
-    assert 'alt="Vessel mask of 0-label.png"' in html
-    assert 'id="column-calibre_mean"' in html
+    store = segmented(manifest.with_name("broken.jpg"), tmp_path / "store")
+    assert "No photograph could be processed" in html_of(store, tmp_path, examples=True)
 
 
 def test_files_that_moved_changed_or_broke_are_said_to_have(tmp_path):
-    manifest = draw_archive(tmp_path, 2)
+    manifest = draw_archive(tmp_path, 3)
     store = segmented(manifest, tmp_path / "store")
     manifest.with_name("1.jpg").replace(manifest.with_name("0.jpg"))
+    manifest.with_name("2.jpg").unlink()
     for label in manifest.parent.glob("*-label.png"):
         label.unlink()
-    html = html_of(store, tmp_path)
-    for text in ("cannot be read where it was", "has changed since", "Nothing was scored"):
-        assert text in html
-    assert (html.count('alt="Vessel mask of'), html.count('alt="Overlay of')) == (2, 0)
-    Path(Store.open(store).shard_url("mask", 0)).unlink()
-    assert "stored map is damaged" in html_of(store, tmp_path)
-
-
-def test_fifty_thousand_images_make_a_small_report_quickly(page, store, tmp_path):
-    large = enlarged(store, 50_000, tmp_path / "large")
-    started = time.process_time()
-    path = report(large, tmp_path / "large.html", progress=False)
-    assert time.process_time() - started < 60
-    assert path.stat().st_size < 15e6
-    page.goto(path.as_uri())
-    assert page.inner_text("#count-total") == "50,000"
-    failures = page.locator(".cause-count").all_inner_texts()
-    assert f"{sum(int(n.replace(',', '')) for n in failures):,}" == page.inner_text("#count-failed")
-    assert "random sample of 50" in page.inner_text("#accuracy")
-    assert page.locator("#outlying .tile").count() == 4
+    html = html_of(store, tmp_path, examples=True)
+    assert all(
+        text in html for text in ("has moved or changed", "Nothing was scored", "Vessels of")
+    )
+    assert "Overlay of" not in html
+    for shard in Path(store, "mask").glob("c*"):
+        shard.unlink()
+    assert "stored map is damaged" in html_of(store, tmp_path, examples=True)

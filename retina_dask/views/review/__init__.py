@@ -1,0 +1,1 @@
+"""The review page: a local server, and a page that loads nothing from elsewhere."""
