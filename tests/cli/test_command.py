@@ -172,7 +172,8 @@ def test_every_shipped_pipeline_is_valid(pytestconfig, monkeypatch):
 @pytest.mark.parametrize("name", NAMES)
 def test_each_argument_of_a_verb_is_declared_and_explained(name, capsys):
     function, verb = getattr(rd, name), verb_named(name)
-    assert list(inspect.signature(function).parameters) == list(verb.parameters)
+    in_python_only = {"stages"}
+    assert set(inspect.signature(function).parameters) - in_python_only == set(verb.parameters)
     with pytest.raises(SystemExit):
         main([name, "--help"])
     shown = " ".join(capsys.readouterr().out.split())
@@ -239,10 +240,13 @@ def test_a_type_checker_sees_the_public_functions(tmp_path, pytestconfig):
     ("line", "unwanted"),
     [
         ("--help", ["numpy", "numba", "zarr", "pyarrow"]),  # This imports every verb.
+        ("status store", ["numba", "zarr", "onnxruntime", "dask"]),
         ("segment photos/0.png -o s", ["dask", "distributed", "sklearn", "matplotlib", "xarray"]),
     ],
 )
 def test_light_commands_import_nothing_heavy(call, line, unwanted):
+    if "store" in line:
+        call("segment photos/0.png -o store --model small.npz --no-measures")
     timed = [sys.executable, "-X", "importtime", "-m", "retina_dask", *line.split()]
     done = subprocess.run(timed, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
