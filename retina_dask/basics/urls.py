@@ -75,9 +75,13 @@ def _archive(fs: "AbstractFileSystem", path: str, version: str) -> "AbstractFile
     from fsspec.implementations.zip import ZipFileSystem
 
     try:
-        return ZipFileSystem(fs.open(path))
+        archive = ZipFileSystem(fs.open(path))
     except BadZipFile as error:
-        raise OSError(f"{path} is not a whole zip archive") from error
+        raise OSError("it is not a whole zip archive") from error
+    # Windows packs large archives with Deflate64, which Python cannot read.
+    if any(one.flag_bits & 1 or one.compress_type == 9 for one in archive.zip.infolist()):
+        raise OSError("it is encrypted, or packed with Deflate64")
+    return archive
 
 
 def inside_archive(url: str) -> str:

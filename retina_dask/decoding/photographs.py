@@ -142,6 +142,8 @@ def _known_format(head: bytes) -> str:
     if not head:
         raise ImageError("empty file: it has no bytes; copy it again")
     file_format = format_of(head)
+    if head.startswith(b"PK\x03\x04"):
+        raise ImageError("not an image: a zip archive that could not be listed; unpack it")
     if file_format is None:
         raise ImageError("not an image: its content is in no known image format")
     return file_format

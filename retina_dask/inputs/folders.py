@@ -84,9 +84,9 @@ def list_folders(urls: Sequence[str], exclude: Sequence[str], masks: bool, alone
         companions = {path: {"fov": roles.get("fov", "")} for path, roles in labels.items()}
     columns = {name: [images[path][n] for path in paths] for n, name in enumerate(_Image._fields)}
     for role in ROLES if companions else ():
-        files = [images.get(companions.get(path, {}).get(role, "")) for path in paths]
-        columns[f"{role}_path"] = [file and file.path for file in files]
-        columns[f"{role}_stamp"] = [file and file.file_stamp for file in files]
+        partners = [images.get(companions.get(path, {}).get(role, "")) for path in paths]
+        columns[f"{role}_path"] = [file and file.path for file in partners]
+        columns[f"{role}_stamp"] = [file and file.file_stamp for file in partners]
     table = listed_table(columns, named=False, in_manifest=False)
     return Found(table, skipped, tuple(pairing.unpaired))
 
@@ -157,7 +157,7 @@ def _list_archive(
         found = walk(root)
     except OSError as error:
         if alone:
-            raise UsageError(f"cannot list {archive.path}: {error}; copy it again") from error
+            raise UsageError(f"cannot list {archive.path}: {error}; unpack it first") from error
         return [archive], 0  # A row, so that it is seen to fail.
     files = [file for file in found.files if not is_archive(file.name)]
     for folder in (archive.path[:-4], archive.path.rpartition("/")[0]):

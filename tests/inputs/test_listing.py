@@ -291,6 +291,11 @@ def test_a_zip_archive_is_a_folder(tmp_path):
     assert ids(tmp_path) == ["a.png", "cut.zip", *(f"set [1].ZIP/{name}" for name in names)]
     with pytest.raises(UsageError, match="not a whole zip"):
         listed(tmp_path / "cut.zip")
+    with zipfile.ZipFile(tmp_path / "locked.zip", "w") as archive:
+        archive.writestr("a.png", PNG)
+        archive.getinfo("a.png").flag_bits |= 1
+    with pytest.raises(UsageError, match="encrypted"):
+        listed(tmp_path / "locked.zip")
     zipped(tmp_path / "set [1].ZIP", {names[0]: b"other"})
     assert read_bytes(values(listing, "path")[0]) == b"other"
 
