@@ -54,8 +54,8 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
     if not is_url(url):
         return fsspec.filesystem("file"), local_path(url)
     if inside := re.match(IN_ARCHIVE, url):
-        fs, path = filesystem(inside[2] or inside[3])
-        return _archive(fs, path, fs.ukey(path)), inside[1].strip("/")
+        fs, path = filesystem(outer := inside[2] or inside[3])
+        return _archive(outer, fs.ukey(path)), inside[1].strip("/")
     if "s3://" in url:
         require("s3fs", "s3")
     try:
@@ -68,12 +68,13 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
 
 
 @lru_cache(maxsize=8)
-def _archive(fs: "AbstractFileSystem", path: str, version: str) -> "AbstractFileSystem":
+def _archive(url: str, version: str) -> "AbstractFileSystem":
     """fsspec would read the archive's whole index again for each file in it."""
     from zipfile import BadZipFile
 
     from fsspec.implementations.zip import ZipFileSystem
 
+    fs, path = filesystem(url)
     try:
         archive = ZipFileSystem(fs.open(path))
     except BadZipFile as error:
@@ -81,6 +82,7 @@ def _archive(fs: "AbstractFileSystem", path: str, version: str) -> "AbstractFile
     # Windows packs large archives with Deflate64, which Python cannot read.
     if any(one.flag_bits & 1 or one.compress_type == 9 for one in archive.zip.infolist()):
         raise OSError("it is encrypted, or packed with Deflate64")
+    archive.info("")  # Makes the index now, so that no thread meets half of it.
     return archive
 
 

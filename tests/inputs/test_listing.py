@@ -1,6 +1,7 @@
 import gzip
 import os
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fsspec
@@ -298,6 +299,18 @@ def test_a_zip_archive_is_a_folder(tmp_path):
         listed(tmp_path / "locked.zip")
     zipped(tmp_path / "set [1].ZIP", {names[0]: b"other"})
     assert read_bytes(values(listing, "path")[0]) == b"other"
+
+
+def test_an_archives_index_is_read_once_for_all_threads(tmp_path, monkeypatch):
+    zipped(tmp_path / "set.zip", {f"{number}.png": PNG for number in range(50)})
+    opened, start = [], zipfile.ZipFile.__init__
+    monkeypatch.setattr(
+        zipfile.ZipFile, "__init__", lambda *args, **named: opened.append(start(*args, **named))
+    )
+    paths = values(listed(tmp_path / "set.zip"), "path")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(read_bytes, paths)) == [PNG] * 50
+    assert len(opened) == 1
 
 
 def test_an_archive_that_was_unpacked_is_not_listed_twice(tmp_path):
