@@ -82,7 +82,7 @@ def _archive(url: str, version: str) -> "AbstractFileSystem":
     # Windows packs large archives with Deflate64, which Python cannot read.
     if any(one.flag_bits & 1 or one.compress_type == 9 for one in archive.zip.infolist()):
         raise OSError("it is encrypted, or packed with Deflate64")
-    archive.info("")  # Makes the index now, so that no thread meets half of it.
+    archive.exists("")  # Makes the index now, so that no thread meets half of it.
     return archive
 
 
