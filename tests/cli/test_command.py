@@ -172,7 +172,7 @@ def test_every_shipped_pipeline_is_valid(pytestconfig, monkeypatch):
 @pytest.mark.parametrize("name", NAMES)
 def test_each_argument_of_a_verb_is_declared_and_explained(name, capsys):
     function, verb = getattr(rd, name), verb_named(name)
-    in_python_only = {"stages"}
+    in_python_only = {"stages", "wait"}
     assert set(inspect.signature(function).parameters) - in_python_only == set(verb.parameters)
     with pytest.raises(SystemExit):
         main([name, "--help"])
