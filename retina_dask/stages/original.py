@@ -153,10 +153,9 @@ class Original:
         """A stand-in at the photograph's own size, so that a grid lies where it would have."""
         row, rgb = cube.row, cube.placement.to_photograph(cube.array(RGB.name))
         photograph = Photograph(rgb, row["height"], row["width"], 1, (0, 0), {})
-        circle = (row[f"fov_{name}"] for name in ("centre_y", "centre_x", "diameter", "fit"))
-        field = Field(
-            cube.fov_on_photograph, *circle, row.get("fov_aspect", 1.0), row.get("fov_count", 1)
-        )
+        y, x, across = (row[f"fov_{name}"] for name in ("centre_y", "centre_x", "diameter"))
+        shape = row["fov_fit"], row.get("fov_aspect", 1.0), row.get("fov_count", 1)
+        field = Field(cube.fov_on_photograph, y, x, across, *shape)
         label = cube.array("label").astype(np.uint8) if cube.has("label") else None
         marked = None if label is None else cube.placement.to_photograph(label) >= 128
         self.checksums.add(row["checksum"])

@@ -262,7 +262,7 @@ def _one_to_one(first: pa.ChunkedArray, second: pa.ChunkedArray) -> tuple[Array,
         rank = np.empty_like(side)
         rank[order] = np.arange(len(side)) - np.searchsorted(side[order], side[order])
         keys.append(side * len(codes) + rank)
-    common, left, right = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+    common, left, right = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
     return left[common >= 0], right[common >= 0]
 
 
