@@ -1,47 +1,44 @@
-"""The measurements' cost, sensitivity and agreement with observers; the table and the report."""
+"""How the measurements repeat, bear changes to a photograph and agree with labels; their cost.
 
-import json
+Parts: repeatability, sensitivity, agreement, round_trip and cost.
+"""
+
 import operator
-import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from retina_dask.stages.recipes import Segmentation, grid_units
-from retina_dask.store.schema import placement_of
+import pandas as pd
+from skimage.filters import frangi
+from skimage.morphology import skeletonize
+from skimage.morphology import thin as library_thin
 
-from benchmarks.harness import (
-    COMMAND,
-    cpu_seconds,
-    data,
-    duration,
-    print_table,
-    quick,
-    run,
-    scratch,
-    selected,
-)
+import retina_dask
+from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
 from retina_dask.basics.arrays import Array, Bytes
-from retina_dask.basics.columns import Row
 from retina_dask.basics.heap import keep_heap
-from retina_dask.decoding.photographs import decode_photograph, load_mask, read_bytes
-from retina_dask.decoding.sources import Source
-from retina_dask.inputs.listing import list_labelled
-from retina_dask.measures.columns import MEASURE_COLUMNS, MICROMETRES
-from retina_dask.measures.summary import measure_mask
-from retina_dask.methods.model_file import load_model
+from retina_dask.decoding.photographs import decode_photograph, load_vessels, read_bytes
+from retina_dask.evaluation.repeatability import Sums
+from retina_dask.inputs.listing import list_inputs
+from retina_dask.measures.columns import (
+    CIRCUMSTANCES,
+    MAIN_MEASURES,
+    MEASURE_COLUMNS,
+    SCALE_COLUMNS,
+)
+from retina_dask.measures.skeleton import thin
+from retina_dask.measures.summary import measure_eye
 from retina_dask.parallel.serial import one_thread_each
-from retina_dask.store.reader import ATTRIBUTE, Store, StoreSettings
-from retina_dask.store.rows import with_columns
-from retina_dask.verbs.segment import segment
+from retina_dask.stages.case import Case
+from retina_dask.stages.measures import eye_of
+from retina_dask.store.reader import Store
 
-NAMES = [column.name for column in MEASURE_COLUMNS if not column.name.endswith(MICROMETRES)]
-# HRF's field is about six times as wide as the working grid, so this is one grid pixel.
+MAIN = [column.name for column in MAIN_MEASURES]
+QUIETLY = {"workers": 1, "progress": False}
+# HRF's field is about 3,270 pixels across, so this is a little more than a pixel of the grid.
 BLUR_SIGMA = 6
 
 
@@ -66,148 +63,191 @@ CHANGES: dict[str, tuple[str, Callable[[Bytes], Array]]] = {
 }
 
 
-def labelled(*dataset: str) -> list[dict[str, Any]]:
-    return list_labelled(str(data(*dataset))).table.to_pylist()[: 3 if quick() else None]
+def listed(*dataset: str) -> pd.DataFrame:
+    return list_inputs([str(data(*dataset))]).table.to_pandas()[: 4 if quick() else None]
 
 
-def values(rows: Sequence[Row]) -> Array:
-    """(measures, images)."""
-    return np.array([[row[name] for row in rows] for name in NAMES], float)
+def segmented(images: pd.DataFrame, store: Path) -> pd.DataFrame:
+    """The table of some photographs, with nothing stated about them."""
+    retina_dask.segment(images[["id", "path"]], store, **QUIETLY)
+    return retina_dask.open_table(store).set_index("id").loc[images["id"]]
 
 
-def cost(recipe: Segmentation) -> None:
-    rows = []
-    for dataset in (("DRIVE", "test"), ("CHASE_DB1",)):
-        segmenting = measuring = 0.0
-        images = labelled(*dataset)[:10]
-        for image in images:
-            rgb = decode_photograph(read_bytes(image["path"])).rgb
-            row, maps = recipe(Source(image["path"]), operator.call)
-            mask, fov = maps["mask"] > 0, maps["fov"] > 0
-            segmenting += cpu_seconds(partial(recipe.model.predict, rgb), 3)
-            measuring += cpu_seconds(
-                partial(measure_mask, mask, fov, *grid_units(row, len(fov))), 3
-            )
-        times = (duration(seconds / len(images)) for seconds in (segmenting, measuring))
-        rows.append([dataset[0], *times, f"{measuring / segmenting:.2f}"])
-    print_table("Cost of the measurements", ["Images", "Segmenting", "Measuring", "Ratio"], rows)
+def cases(store: Path) -> Iterator[Case]:
+    opened = Store.open(store)
+    for record in opened.table.records([column.name for column in opened.info.declared]):
+        yield Case(opened, record, operator.call)
 
 
-def sensitivity(recipe: Segmentation) -> None:
-    found: dict[str, list[Row]] = {name: [] for name in ("Original", *CHANGES)}
-    with scratch() as folder:
-        for image in labelled("HRF"):
-            found["Original"].append(recipe(Source(image["path"]), operator.call)[0])
-            bgr = decode_photograph(read_bytes(image["path"])).rgb[..., ::-1].copy()
-            for name, (suffix, change) in CHANGES.items():
-                path = str(folder / f"changed{suffix}")
-                cv2.imwrite(path, change(bgr), [cv2.IMWRITE_JPEG_QUALITY, 75] * (suffix == ".jpg"))
-                found[name].append(recipe(Source(path), operator.call)[0])
-    before = values(found["Original"])
-    low, middle, high = np.percentile(before, [25, 50, 75], axis=1)
-    shifts = [100 * (values(found[name]) / before - 1) for name in CHANGES]
-    columns = [
-        *([f"{x:.2f}%" for x in np.median(np.abs(shift), axis=1)] for shift in shifts),
-        [f"{x:+.2f}%" for x in np.median(shifts[-1], axis=1)],
-        [f"{x:.1f}%" for x in 100 * (high - low) / middle],
-    ]
+def numbers(table: pd.DataFrame) -> pd.DataFrame:
+    return table[MAIN].astype(float)
+
+
+def repeatability(folder: Path) -> None:
+    images = listed("repeats", "repeats.csv").set_index("id", drop=False)
+    table = segmented(images, folder / "store")
+    people = images["stated_person"]
+    eyes = people + images["stated_laterality"]
+    # The methods were chosen on every other person, and never on the rest.
+    chosen_on = people.isin(sorted(set(people))[1::2])
+    usable = table["quality_grade"] != "reject"
+
+    def cells(name: str) -> Iterator[object]:
+        values = table[name].astype(float)
+        every, *halves, graded = (
+            Sums.of_values(values.where(rows).to_numpy(), eyes.to_numpy(str)).repeatability()
+            for rows in (values.notna(), chosen_on, ~chosen_on, usable)
+        )
+        if graded.icc is not None:
+            interval = f"{graded.icc_low:.2f} to {graded.icc_high:.2f}"
+            yield from (f"{graded.icc:.3f}", interval, f"{graded.within_sd:.2g}", graded.eyes)
+            yield f"{every.icc:.3f} ({every.eyes})"
+            yield from (f"{half.icc or np.nan:.3f}" for half in halves)
+
+    columns = (c for c in (*MEASURE_COLUMNS, *SCALE_COLUMNS) if c not in CIRCUMSTANCES)
+    headings = "ICC", "95% interval", "Within-eye SD", "Eyes", "With rejected (eyes)"
     print_table(
-        f"Median change on {before.shape[1]} HRF photographs",
-        ["Measure", *CHANGES, "Blurred, with sign", "Spread between eyes"],
-        zip((f"`{name}`" for name in NAMES), *columns, strict=True),
+        f"ICC(1,1) of {eyes.nunique()} eyes photographed twice",
+        ["Measure", *headings, "Half chosen on", "Other half"],
+        ([f"`{c.name}`", *cells(c.name)] for c in columns if c.dtype != "string"),
     )
 
 
-def intraclass(first: Array, second: Array) -> float:
-    """ICC(A,1) of McGraw and Wong: absolute agreement between two raters."""
-    count, difference = len(first), first - second
-    between, error = np.var(first + second, ddof=1) / 2, np.var(difference, ddof=1) / 2
-    raters = count * difference.mean() ** 2 / 2
-    return float((between - error) / (between + error + 2 * (raters - error) / count))
+def sensitivity(folder: Path) -> None:
+    images = listed("HRF")
+    before, shifts = numbers(segmented(images, folder / "original")), {}
+    for number, name in enumerate(selected(CHANGES)):
+        suffix, change = CHANGES[name]
+        with scratch() as changed:
+            paths = [str(changed / f"{n}{suffix}") for n in range(len(images))]
+            for source, path in zip(images["path"], paths, strict=True):
+                bgr = decode_photograph(read_bytes(source)).rgb[..., ::-1].copy()
+                cv2.imwrite(path, change(bgr), [cv2.IMWRITE_JPEG_QUALITY, 75] * (suffix == ".jpg"))
+            after = numbers(segmented(images.assign(path=paths), folder / str(number)))
+        shifts[name] = 100 * (after / before - 1)
+    spread = 100 * (before.quantile(0.75) - before.quantile(0.25)) / before.median()
+    columns = [
+        *(shift.abs().median().map("{:.1f}%".format) for shift in shifts.values()),
+        shifts[name].median().map("{:+.1f}%".format),
+        spread.map("{:.1f}%".format),
+    ]
+    print_table(
+        f"Median change on {len(images)} HRF photographs",
+        ["Measure", *shifts, f"{name}, with sign", "Spread between eyes"],
+        zip((f"`{name}`" for name in MAIN), *columns, strict=True),
+    )
 
 
-def agreement(recipe: Segmentation) -> None:
-    for dataset in (("DRIVE", "test"), ("STARE",)):
-        found: dict[str, list[Row]] = {"model": [], "label": [], "second_label": []}
-        for image in labelled(*dataset):
-            row, maps = recipe(Source(image["path"], image["fov_path"]), operator.call)
-            if row["checksum"] in recipe.model.trained_on:
-                raise SystemExit(f"the model was trained on {image['path']}")
-            fov = maps["fov"] > 0
-            found["model"].append(row)
-            placement, units = placement_of(row, len(fov)), grid_units(row, len(fov))
-            for observer in ("label", "second_label"):
-                mask = load_mask(
-                    image[f"{observer}_path"], (placement.height, placement.width), image["path"]
-                )
-                found[observer].append(measure_mask(placement.mask_to_grid(mask), fov, *units))
-        model, first, second = map(values, found.values())
-        print_table(
-            f"Agreement with the first observer on {first.shape[1]} {' '.join(dataset)} images",
-            ["Measure", "Model: ICC", "r", "bias", "Second observer: ICC", "r", "bias"],
-            (
-                [f"`{name}`", *compared(model[n], first[n]), *compared(second[n], first[n])]
-                for n, name in enumerate(NAMES)
-            ),
-        )
+def of_label(case: Case, url: str) -> dict:
+    """The measurements of a label, in the photograph's own field and about its disc."""
+    placement = case.placement
+    label = load_vessels(url, (placement.height, placement.width), case.record.path)
+    cover, kinds = placement.mask_to_grid(label.mask), label.on_grid(placement)[1:]
+    return measure_eye(replace(eye_of(case, photograph=False), mask=cover, kinds=kinds))
 
 
-def compared(found: Array, truth: Array) -> Iterator[str]:
-    yield f"{intraclass(found, truth):.2f}"
-    yield f"{np.corrcoef(found, truth)[0, 1]:.2f}"
-    yield f"{100 * np.median(found / truth - 1):+.1f}%"
-
-
-def enlarged(small: Path, count: int, large: Path) -> Path:
-    """A store of `count` rows drawn from a small one, whose maps they share.
-
-    The rows have ids of their own, scattered measurements and twenty manifest columns.
-    """
-    shutil.copytree(small, large)
-    table = Store.open(large).table
-    source, random = table.read(table.stored_schema.names), np.random.default_rng(0)
-    scattered = [c.name for c in MEASURE_COLUMNS if c.dtype == "float64"]
-    for number, start in enumerate(range(0, count, table.block_rows)):
-        size = min(table.block_rows, count - start)
-        block = source.take(random.integers(source.num_rows, size=size))
-        changed = {
-            name: pc.multiply(block[name], random.normal(1, 0.01, size)) for name in scattered
+def agreement(folder: Path) -> None:
+    sets = {
+        "DRIVE test": ("artery-vein", "drive-test.csv"),
+        "Fundus-AVSeg test": ("Fundus-AVSeg", "test.csv"),
+        "HRF (trained on)": ("artery-vein", "hrf.csv"),
+    }
+    means = []
+    for number, name in enumerate(selected(sets)):
+        images, store = listed(*sets[name]), folder / str(number)
+        table, labels = segmented(images, store), images.set_index("id")["artery_vein_path"]
+        rows = {
+            case.record.id: (
+                measure_eye(eye_of(case, photograph=False)),
+                of_label(case, labels[case.record.id]),
+            )
+            for case in cases(store)
         }
-        changed["id"] = [f"{row:07d}" for row in range(start, start + size)]
-        block = with_columns(block, pa.table(changed))
-        for extra in range(20):
-            groups = random.integers(2 + extra, size=size).astype(str)
-            block = block.append_column(f"factor_{extra}", pa.array(np.char.add("level ", groups)))
-        table.write_block(number, block)
-    root = json.loads((large / "zarr.json").read_text())
-    root["attributes"][ATTRIBUTE]["images"] = count
-    (large / "zarr.json").write_text(json.dumps(root))
-    return large
+        masks, truth = (
+            numbers(pd.DataFrame(list(found), list(rows)))
+            for found in zip(*rows.values(), strict=True)
+        )
+        columns = [
+            column
+            for ours in (numbers(table), masks)
+            for column in (
+                ours.corrwith(truth).map("{:.3f}".format),
+                (100 * (ours / truth - 1)).median().map("{:+.0f}%".format),
+            )
+        ]
+        print_table(
+            f"Against the labels of {len(images)} images: {name}",
+            ["Measure", "r", "Bias", "r from the mask alone", "Bias"],
+            zip((f"`{name}`" for name in MAIN), *columns, strict=True),
+        )
+        usual = table[["crae_um", "crve_um", "avr"]].astype(float)
+        cells = (f"{usual[c].mean():.3g} ± {usual[c].std():.2g}" for c in usual)
+        means.append([name, usual["avr"].count(), *cells, f"{truth['avr'].mean():.3f}"])
+    print_table(
+        "Means", ["Images", "Measured", "CRAE, µm", "CRVE, µm", "AVR", "Labels' AVR"], means
+    )
 
 
-def outputs(recipe: Segmentation) -> None:
-    rows = []
-    with scratch() as folder:
-        segment(data("CHASE_DB1"), folder / "small", model=recipe.model, workers=1, progress=False)
-        for count in (1_000,) if quick() else (1_000, 50_000, 1_000_000):
-            store = enlarged(folder / "small", count, folder / str(count))
-            for verb, option, name in (
-                ("report", "-o", "report.html"),
-                ("export", "--table", "table.parquet"),
-                ("export", "--table", "table.csv"),
-            ):
-                spent = run(COMMAND, verb, store, option, folder / name)
-                megabytes = (folder / name).stat().st_size / 1e6
-                figures = duration(spent.wall), f"{spent.largest_mb:.0f} MB", f"{megabytes:.1f} MB"
-                rows.append([f"{count:,}", f"`{name}`", *figures])
-    print_table("Report and table", ["Rows", "Output", "Time", "Peak memory", "Size"], rows)
+def round_trip(folder: Path) -> None:
+    """`export --masks`, then `measure`, against what the store's own masks give."""
+    sets = {
+        "DRIVE": ("DRIVE", "training"),
+        "CHASE_DB1": ("CHASE_DB1",),
+        "repeats": ("repeats", "repeats.csv"),
+        "HRF": ("HRF",),
+    }
+    shifts = {}
+    for name in selected(sets):
+        images = listed(*sets[name])[:20]
+        images["id"] = [str(number) for number in range(len(images))]
+        store, masks, again = (folder / f"{name}-{part}" for part in ("store", "masks", "again"))
+        segmented(images, store)
+        rows = {case.record.id: measure_eye(eye_of(case, False)) for case in cases(store)}
+        retina_dask.export(store, masks=masks, **QUIETLY)
+        retina_dask.measure(masks, again, **QUIETLY)
+        after = retina_dask.open_table(again)
+        after.index = [Path(path).stem for path in after["path"]]
+        shift = 100 * (numbers(after) / numbers(pd.DataFrame(rows).T) - 1).dropna(axis=1, how="all")
+        shifts[name] = shift.median().map("{:+.1f}%".format)
+    print_table(
+        "Median change when exported masks are measured",
+        ["Measure", *shifts],
+        ([f"`{name}`", *row] for name, row in pd.DataFrame(shifts).iterrows()),
+    )
+
+
+def cost(folder: Path) -> None:
+    drive = listed("DRIVE", "test")
+    green = decode_photograph(read_bytes(drive["path"][0])).rgb[..., 1]
+    baseline = cpu_seconds(partial(frangi, green, sigmas=range(1, 7)), 3)
+
+    def timed(case: Case) -> list[float]:
+        eye, mask = eye_of(case), np.pad(case.vessels.mask, 1)
+        works = (
+            lambda: measure_eye(replace(eye)),
+            *(partial(thinning, mask) for thinning in (thin, skeletonize)),
+        )
+        return [*map(cpu_seconds, works), cpu_seconds(partial(library_thin, mask), 1)]
+
+    def rows() -> Iterator[list[str]]:
+        for name, images in {"DRIVE": drive, "HRF": listed("HRF")}.items():
+            segmented(images[:8], folder / name)
+            seconds = np.mean([timed(case) for case in cases(folder / name)], axis=0)
+            yield [name, f"{seconds[0] / baseline:.4f}", *map(duration, seconds)]
+
+    print_table(
+        f"CPU time an image, where `frangi` takes {duration(baseline)}",
+        ["Images", "Share of frangi", "Measuring", "Of it, thinning", "`skeletonize`", "`thin`"],
+        rows(),
+    )
 
 
 def main() -> None:
+    parts = {
+        part.__name__: part for part in (repeatability, sensitivity, agreement, round_trip, cost)
+    }
     keep_heap()
-    model = load_model()
-    recipe = Segmentation(model, StoreSettings(model.diameter, measures=True))
-    parts = {part.__name__: part for part in (cost, sensitivity, agreement, outputs)}
     with one_thread_each():
         for name in selected(parts):
-            parts[name](recipe)
+            with scratch() as folder:
+                parts[name](folder)
