@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage, sparse
+from scipy import ndimage, optimize, sparse, special
 from skimage import morphology
 
-from retina_dask.measures import graph
+from retina_dask.measures import gaps, graph
+from retina_dask.measures.bands import fit_bands
 from retina_dask.measures.curves import smooth, winding
 from retina_dask.measures.edges import distance_to_edge
 from retina_dask.measures.fractal import box_counts
+from retina_dask.measures.profiles import ACROSS, Profiles
 from retina_dask.measures.runs import Runs
 from retina_dask.measures.skeleton import thin
 
@@ -83,3 +85,41 @@ def test_box_counts_are_those_of_each_shifted_grid(seed):
         side = seed % 3 + 2 << octave
         boxes = ((y + dy) // side * 99 + (x + dx) // side for dy, dx in np.ndindex(side, side))
         assert sorted(found.ravel()) == sorted(len(np.unique(touched)) for touched in boxes)
+
+
+def test_bands_are_the_least_squares_fit_with_one_blur(seed):
+    random = np.random.default_rng(seed)
+    widths, spacing = np.linspace(5, 14, 6), np.linspace(0.8, 1.2, 6)
+    x = spacing[:, None] * ACROSS
+
+    def drawn(parameters):
+        level, slope, centre, depth, width = parameters[:-1].reshape(5, -1, 1)
+        near, far = (special.ndtr((x - centre + s * width / 2) / parameters[-1]) for s in (1, -1))
+        return level + slope * x - depth * (near - far)
+
+    truth = np.r_[np.repeat([1, 0.003, 0.4, 0.3], 6), widths, 1 + seed / 4]
+    seen = drawn(truth) + random.normal(0, 0.002, x.shape)
+
+    def whitened(parameters):
+        residual = seen - drawn(parameters)
+        return (residual[:, 1:] - 0.9 * residual[:, :-1]).ravel()
+
+    expected = optimize.least_squares(whitened, truth).x
+    profiles = Profiles(*(np.float32(a) for a in (seen, np.ones_like(x), spacing, 1.3 * widths)))
+    found = fit_bands(profiles, np.empty((6, 0)), 1.5, steps=8)
+    assert found.blur == pytest.approx(expected[-1], rel=0.01)
+    assert found.squared_width**0.5 == pytest.approx(expected[-7:-1], rel=0.01)
+
+
+def test_a_free_end_meets_the_item_that_seems_nearest(seed):
+    random = np.random.default_rng(seed)
+    y, x = np.nonzero(random.random((30, 30)) < 0.02)
+    items, line = np.full((30, 30), -1, np.int32), x + 1j * y
+    items[y, x] = tips = np.arange(len(line))
+    heading, met = np.exp(1j * random.uniform(0, 7, len(line))), np.full(len(line), -1)
+    gaps._look_ahead(items, tips, line, tips, heading, np.full(len(line), 12.0), met)
+    steps = np.arange(2, 13)[:, None]
+    places = (line[:, None, None] + heading[:, None, None] * steps * gaps._TURNS).round()
+    seems = np.where(places[..., None] == line, (steps * gaps._SEEMS)[..., None], 99).min((1, 2))
+    assert np.array_equal(met >= 0, seems.min(axis=1) <= 12)
+    assert seems[tips, met][met >= 0] == pytest.approx(seems.min(axis=1)[met >= 0])
