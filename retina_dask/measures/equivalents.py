@@ -1,11 +1,10 @@
 """CRAE and CRVE by the revised formulas of Knudtson et al., Curr Eye Res 27(3), 2003."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from retina_dask.basics.arrays import Array
 from retina_dask.imaging.landmarks import ZONE_B
@@ -28,14 +27,17 @@ class Trunk(NamedTuple):
     width: float
 
 
-def knudtson(widths: Iterable[float], kind: Kind) -> float:
-    """Join the widest with the narrowest, carry an odd one over, and repeat until one is left."""
-    left = sorted(widths)
-    while len(left) > 1:
-        half = len(left) // 2
-        joined = [_BRANCHING[kind] * math.hypot(left[i], left[-1 - i]) for i in range(half)]
-        left = sorted(joined + left[half : len(left) - half])
-    return sum(left)
+def knudtson(widths: ArrayLike, kind: Kind) -> Array:
+    """Join the widest with the narrowest, carry an odd one over, and repeat until one is left.
+
+    The vessels are along the last axis.
+    """
+    left = np.sort(widths)
+    while (count := left.shape[-1]) > 1:
+        half = count // 2
+        joined = _BRANCHING[kind] * np.hypot(left[..., :half], left[..., : -half - 1 : -1])
+        left = np.sort(np.concatenate([joined, left[..., half : count - half]], axis=-1))
+    return left.sum(axis=-1)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Equivalent:
 
     def trunks(self) -> list[Trunk]:
         """The vessels on the circle that comes nearest to the result."""
-        circle = np.abs(np.array(self._by_circle(WANTED)) - self.width()).argmin()
+        circle = np.abs(self._by_circle(WANTED) - self.width()).argmin()
         lines = map(self.ring.line, self.chains[circle])
         return [
             Trunk(self.kind, np.column_stack([line.imag, line.real]), width)
@@ -79,5 +81,9 @@ class Equivalent:
             if width
         ]
 
-    def _by_circle(self, count: int) -> list[float]:
-        return [knudtson(filter(None, met), self.kind) for met in self.widths[:, :count].tolist()]
+    def _by_circle(self, count: int) -> Array:
+        met = np.minimum(np.count_nonzero(self.widths, axis=1), count)
+        found = np.zeros(len(met))
+        for size in set(met.tolist()):
+            found[met == size] = knudtson(self.widths[met == size, :size], self.kind)
+        return found

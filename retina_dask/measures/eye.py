@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
-from retina_dask.imaging.landmarks import Landmarks
+from retina_dask.imaging.landmarks import ZONE_B, ZONE_C, Landmarks
 from retina_dask.imaging.placement import Placement
 from retina_dask.measures.scale import DISC_UM, FOVEA_UM
 
 Kind: TypeAlias = Literal["artery", "vein"]
 KINDS: tuple[Kind, Kind] = ("artery", "vein")
+ZONES = {"b": ZONE_B, "c": ZONE_C}
 # A disc's diameter in a 45-degree field, for when nothing but its centre is known.
 _TYPICAL_DISC = 0.135
 
@@ -36,10 +37,7 @@ class Eye:
 
     @cached_property
     def cover(self) -> Bytes:
-        """The share of each pixel of the field that is vessel, 0 to 255."""
-        if self.mask.dtype == bool:
-            return (self.mask & self.fov).view(np.uint8) * np.uint8(255)
-        return np.multiply(self.mask, self.fov)
+        return within_region(self.mask, self.fov)
 
     @cached_property
     def covers(self) -> dict[Kind, Bytes]:
@@ -88,9 +86,15 @@ class Eye:
             rows, columns
         ]
 
-    def share_in_view(self, zone: tuple[float, float]) -> float:
-        area = np.pi * (zone[1] ** 2 - zone[0] ** 2) * self.disc_diameter**2
-        return min(np.count_nonzero(self.ring(zone)[1]) / area, 1)
+    @cached_property
+    def zones(self) -> dict[str, tuple[tuple[slice, slice], Mask]]:
+        """The `ring` of each zone; none without a disc."""
+        return {} if self.disc is None else {name: self.ring(ZONES[name]) for name in ZONES}
+
+    def share_in_view(self, zone: str) -> float:
+        inner, outer = ZONES[zone]
+        area = np.pi * (outer**2 - inner**2) * self.disc_diameter**2
+        return min(np.count_nonzero(self.zones[zone][1]) / area, 1)
 
     def kind_at(self, points: Array) -> Array:
         """1 on an artery, -1 on a vein, and 0 on both or neither."""
@@ -98,6 +102,13 @@ class Eye:
             return np.zeros(points.shape, np.int8)
         artery, vein = (at(cover, points) > 0 for cover in self.covers.values())
         return artery.view(np.int8) - vein.view(np.int8)
+
+
+def within_region(mask: Mask | Bytes, region: Mask) -> Bytes:
+    """The share of each pixel of the region that is vessel, 0 to 255."""
+    if mask.dtype == bool:
+        return np.ascontiguousarray(mask & region).view(np.uint8) * np.uint8(255)
+    return np.multiply(mask, region, order="C")
 
 
 def at(plane: Array, points: Array) -> Array:

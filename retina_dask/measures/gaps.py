@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retina_dask.basics.arrays import Array, Mask
+from retina_dask.basics.arrays import Array
 from retina_dask.compiled.kernel import kernel
 from retina_dask.measures.graph import Graph, connect
 from retina_dask.measures.runs import Runs, unit
@@ -21,10 +21,7 @@ _FACING = np.cos(np.radians(45))
 
 def bridged(graph: Graph, diameter: float) -> Graph:
     """Join free ends to what they point at, by straight chains with a vertex to each pixel."""
-    chains, free, gap = graph.chains, graph.degree[graph.nodes] == 1, GAP * diameter
-    # A skeleton stops a radius short of each tip.
-    widths = 2 * np.minimum(graph.radius[graph.path[chains.inwards(4)]], gap / 2)
-    start, stop = graph.path[_bridges(graph.points[graph.path], chains, free, gap + widths)]
+    start, stop = graph.path[_bridges(graph, GAP * diameter)]
     span = graph.points[stop] - graph.points[start]
     spans = Runs.of_sizes(np.abs(span).astype(int) + 2)
     origin = start[spans.owner]
@@ -41,16 +38,16 @@ def bridged(graph: Graph, diameter: float) -> Graph:
 
 def count_ends(graph: Graph, diameter: float) -> int:
     """The free ends once gaps are bridged. A lone speck, no longer than a gap, has none."""
-    joined = bridged(graph, diameter)
-    free = joined.degree[joined.nodes] == 1
-    return int(free[:, ~free.all(axis=0) | (joined.lengths > GAP * diameter)].sum())
+    free = graph.degree[graph.nodes] == 1
+    free &= ~np.isin(graph.chains.ends, _bridges(graph, GAP * diameter), kind="table")
+    return int(free[:, ~free.all(axis=0) | (graph.lengths > GAP * diameter)].sum())
 
 
-def _bridges(line: Array, chains: Runs, free: Mask, longest: Array) -> Array:
-    """(2, bridges): each free end that points at another chain nearby, and the item it meets.
-
-    `line` has each item's pixel. `free` and `longest` are (2, chains).
-    """
+def _bridges(graph: Graph, gap: float) -> Array:
+    """(2, bridges): each free end that points at another chain nearby, and the item it meets."""
+    chains, line, free = graph.chains, graph.points[graph.path], graph.degree[graph.nodes] == 1
+    # A skeleton stops a radius short of each tip.
+    longest = gap + np.minimum(2 * graph.radius[graph.path[chains.inwards(_HOOK)]], gap)
     y, x = np.rint([line.imag, line.real]).astype(np.intp)
     items = np.full((y.max(initial=0) + 1, x.max(initial=0) + 1), -1, np.int32)
     items[y, x] = np.arange(len(line))

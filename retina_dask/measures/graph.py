@@ -97,7 +97,8 @@ def _prune(graph: Graph) -> Graph:
     width = 2 * graph.radius[graph.nodes].max(axis=0) + SLACK
     spur = (graph.degree[graph.nodes] == 1).any(axis=0) & (graph.lengths < width)
     pinhole = (graph.nodes[0] == graph.nodes[1]) & (graph.lengths < np.pi * width)
-    return connect(graph.points, graph.radius, graph.links(~(spur | pinhole)))
+    kept = ~(spur | pinhole)
+    return graph if kept.all() else connect(graph.points, graph.radius, graph.links(kept))
 
 
 def _merge(graph: Graph, short: Mask) -> Graph:

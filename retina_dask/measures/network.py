@@ -6,8 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from retina_dask.basics.arrays import Array, Bytes, Mask
+from retina_dask.basics.arrays import Bytes, Mask
 from retina_dask.measures.cuts import Cuts, Sections, cross_sections
+from retina_dask.measures.eye import within_region
 from retina_dask.measures.graph import Graph, skeleton_graph
 from retina_dask.measures.segments import Segments, trace_segments
 from retina_dask.measures.skeleton import thin
@@ -32,14 +33,15 @@ class Network:
     cover: Bytes
     vessel: Mask
     graph: Graph
+    resampled: bool
 
     @cached_property
     def sections(self) -> Sections:
         """The centreline is that of whole pixels, so that its bends do not depend on resampling."""
         found = cross_sections(self.graph, self.cover)
-        whole = self.vessel.view(np.uint8) * np.uint8(255)
-        if np.array_equal(whole, self.cover):
+        if not self.resampled:
             return found
+        whole = self.vessel.view(np.uint8) * np.uint8(255)
         return replace(cross_sections(self.graph, whole), cuts=found.cuts)
 
     @cached_property
@@ -57,8 +59,7 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
 
     `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
     """
-    shares: Array = mask * np.uint8(255) if mask.dtype == bool else mask
-    cover = np.pad(np.multiply(shares, region, order="C"), BORDER)
+    cover = np.pad(within_region(mask, region), BORDER)
     vessel = cover > 0 if mask.dtype == bool else above_share(cover, _TRACED)
     # A pinhole would split the centreline and stop the search for the edges.
     neighbours = cv2.boxFilter(
@@ -68,7 +69,7 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
     vessel.flat[pinholes], cover.flat[pinholes] = True, 255
     depth = np.asarray(cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5), np.float32)
     graph = skeleton_graph(thin(vessel), depth)
-    return Network(cover, vessel, graph)
+    return Network(cover, vessel, graph, mask.dtype != bool)
 
 
 def above_share(cover: Bytes, share: float) -> Mask:

@@ -16,7 +16,7 @@ from retina_dask.measures.gaps import GAP, bridged
 from retina_dask.measures.graph import Graph
 from retina_dask.measures.network import CORNER, trace_network
 
-# Vessels are traced this far beyond the zone, in disc diameters, so that its edges cut none.
+# Vessels are traced this far inside the zone, in disc diameters, so that its edge cuts none.
 _MARGIN = 0.3
 # A vessel's true width changes by about this share from cut to cut.
 _UNEVENNESS = 0.05
@@ -59,7 +59,7 @@ class Ring:
 
 def trace_ring(eye: Eye) -> Ring | None:
     """Trace both kinds at once, side by side in one array. None if there is nothing to trace."""
-    window, ring = eye.ring((ZONE_B[0] - _MARGIN, ZONE_B[1] + _MARGIN))
+    window, ring = eye.ring((ZONE_B[0] - _MARGIN, ZONE_B[1] + _MARGIN / 3))
     if not ring.any():
         return None
     space = np.zeros((len(ring), int(2 * GAP * eye.diameter) + 4), np.uint8)

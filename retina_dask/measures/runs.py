@@ -52,7 +52,7 @@ class Runs:
 
     def total(self, values: Array) -> Array:
         """The sum of each curve's values."""
-        return np.bincount(self.owner, values, len(self))
+        return np.add.reduceat(values, self.bounds[:-1], dtype=float)
 
     def steps(self, points: Array) -> Array:
         """The move from the point before, zero at the start of each curve."""

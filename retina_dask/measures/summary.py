@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 
 import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.basics.columns import Column, Row, Value
-from retina_dask.imaging.landmarks import ZONE_B, ZONE_C
 from retina_dask.measures.arcades import arcade_angle
 from retina_dask.measures.columns import MEASURE_COLUMNS, part_name
-from retina_dask.measures.eye import Eye, within
+from retina_dask.measures.eye import ZONES, Eye, within
 from retina_dask.measures.fractal import fractal_dimension
 from retina_dask.measures.gaps import count_ends
 from retina_dask.measures.network import Network, above_share
 from retina_dask.measures.survey import LEAST_IN_VIEW, Survey, survey
 
-ZONES = {"b": ZONE_B, "c": ZONE_C}
 _CAP = 0.85
 # In FOV diameters. A longer segment counts for no more: whether it is one or two hangs on a twig.
 _LONG = 0.08
@@ -31,7 +30,7 @@ def measure_mask(mask: Mask | Bytes, fov: Mask, diameter: float) -> Row:
 def measure_eye(eye: Eye) -> Row:
     """The `MEASURE_COLUMNS`."""
     seen = survey(eye)
-    zones = {} if eye.disc is None else {z: eye.share_in_view(ZONES[z]) for z in ZONES}
+    zones = {zone: eye.share_in_view(zone) for zone in eye.zones}
     visible = [zone for zone, share in zones.items() if share >= LEAST_IN_VIEW]
     found = dict(_densities(eye, visible)) | _equivalents(seen)
     found |= {f"zone_{zone}_in_view": share for zone, share in zones.items()}
@@ -62,7 +61,7 @@ def as_value(found: Value, column: Column) -> Value:
 
 
 def _densities(eye: Eye, zones: list[str]) -> Iterator[tuple[str, Value]]:
-    regions = {"": (np.s_[:, :], eye.fov)} | {zone: eye.ring(ZONES[zone]) for zone in zones}
+    regions = {"": (np.s_[:, :], eye.fov)} | {zone: eye.zones[zone] for zone in zones}
     for zone, (window, region) in regions.items():
         if area := np.count_nonzero(region):
             for kind, cover in [("", eye.cover), *eye.covers.items()]:
@@ -95,23 +94,31 @@ def _whole(seen: Survey) -> Row:
 def _parts(seen: Survey, zones: list[str]) -> Iterator[tuple[str, Value]]:
     """What is measured for each kind and zone. The whole network is traced, and then selected."""
     eye, cuts, length = seen.eye, seen.cuts, seen.network.segments.length
-    area, vote = np.count_nonzero(eye.fov), np.minimum(length, _LONG * eye.diameter)
-    shapes = {k: _capped(v, vote) for k, v in tortuosities(seen.network, eye.diameter).items()}
-    kinds = {"": np.True_} | (
+    everywhere = np.ones(cuts.points.shape, bool)
+    kinds = {"": everywhere} | (
         {"artery": seen.kind > 0, "vein": seen.kind < 0} if eye.covers else {}
     )
-    places = {"": np.ones(cuts.points.shape, bool)}
-    places |= {zone: within(eye.radii(cuts.points), ZONES[zone]) for zone in zones}
-    for zone, in_zone in places.items():
-        for kind, of_kind in kinds.items():
-            share = (in_zone & of_kind).mean(axis=1)
-            part = np.nan_to_num(cuts.mean_by_segment(share, len(length)), nan=not kind)
-            found = {name: _mean(values, vote * part) for name, values in shapes.items()}
-            if not zone:
-                found["length_density"] = length @ part * eye.diameter / area
-            if seen.in_focus:
-                found["calibre_mean"] = _mean(cuts.width, cuts.length * share) / eye.diameter
-            yield from ((part_name(name, kind, zone), value) for name, value in found.items())
+    places = {"": everywhere} | {
+        zone: within(eye.radii(cuts.points), ZONES[zone]) for zone in zones
+    }
+    parts = list(product(kinds, places))
+    # (parts, cuts) and (parts, segments): how much of each one's length lies in each part.
+    chosen = np.array([kinds[kind] & places[zone] for kind, zone in parts])
+    of_cuts = np.einsum("pcr->pc", chosen, dtype=float) * (cuts.length / chosen.shape[2])
+    of_segments = np.array(
+        [np.bincount(cuts.segment, some, len(length)) for some in of_cuts], float
+    )
+    of_segments[0] = length  # Those too short for a cut count in the whole alone.
+
+    vote = np.minimum(length, _LONG * eye.diameter)
+    votes = of_segments * (vote / np.maximum(length, 1e-9))
+    shapes = tortuosities(seen.network, eye.diameter)
+    found = {name: _means(_capped(values, vote), votes) for name, values in shapes.items()}
+    found["length_density"] = of_segments.sum(axis=1) * eye.diameter / np.count_nonzero(eye.fov)
+    if seen.in_focus:
+        found["calibre_mean"] = _means(cuts.width, of_cuts) / eye.diameter
+    for name, values in found.items():
+        yield from zip((part_name(name, *part) for part in parts), values, strict=True)
 
 
 def _capped(values: Array, weights: Array) -> Array:
@@ -123,10 +130,11 @@ def _capped(values: Array, weights: Array) -> Array:
     return np.minimum(values, values[order[np.searchsorted(reached, _CAP * reached[-1])]])
 
 
-def _mean(values: Array, weights: Array) -> float:
+def _means(values: Array, weights: Array) -> Array:
+    """The mean of the known values for each row of weights; NaN where they have no weight."""
     known = np.isfinite(values)
-    total = weights[known].sum()
-    return values[known] @ weights[known] / total if total else math.nan
+    with np.errstate(invalid="ignore"):
+        return weights[:, known] @ values[known] / weights[:, known].sum(axis=1)
 
 
 def _equivalents(seen: Survey) -> Row:

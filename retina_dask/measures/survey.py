@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from retina_dask.basics.arrays import Array
-from retina_dask.imaging.landmarks import ZONE_B
 from retina_dask.measures.calibre import fit_calibres
 from retina_dask.measures.cuts import Cuts
 from retina_dask.measures.equivalents import FEWEST, Equivalent
@@ -51,7 +50,7 @@ class Survey:
             "no_artery_vein": not self.eye.covers,
             "no_disc": self.eye.disc is None,
             "zone_out_of_view": self.eye.disc is not None
-            and self.eye.share_in_view(ZONE_B) < LEAST_IN_VIEW,
+            and self.eye.share_in_view("b") < LEAST_IN_VIEW,
             "out_of_focus": not self.in_focus,
             "too_few_arteries": self.count("artery") < FEWEST,
             "too_few_veins": self.count("vein") < FEWEST,

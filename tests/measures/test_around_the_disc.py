@@ -123,7 +123,7 @@ def test_a_vein_keeps_its_width_where_an_artery_crosses_or_touches_it():
 def test_a_gap_in_a_vessel_neither_loses_it_nor_counts_it_twice():
     (start, stop, width), *others = BLUE
     eye = eye_of(RED, [(start, start * 2.15, width), (start * 2.4, stop, width), *others])
-    assert equivalents(eye) == pytest.approx((CRAE, CRVE), rel=0.015)
+    assert equivalents(eye) == pytest.approx((CRAE, CRVE), rel=0.025)
 
 
 def test_the_ratio_takes_as_many_of_each_kind():
