@@ -10,6 +10,7 @@ from retina_dask.decoding.sources import Source, read_vessel_mask
 from retina_dask.imaging.artery_vein import Vessels
 from retina_dask.imaging.fov import Field
 from retina_dask.imaging.grid import GridImage
+from retina_dask.imaging.placement import Placement
 from retina_dask.stages.original import Caller, InCube, Location, Original, Pixels
 from retina_dask.store.maps import Maps
 from retina_dask.store.reader import Store
@@ -42,6 +43,7 @@ class Case(Maps):
         self._source = Source(record.path, self.row.get("fov_path"), label)
         tags = tuple(sorted({*settings.dicom_tags, *[PATIENT_ID] * settings.dicom_person}))
         self.original = Original(self._source, settings.diameter, call, tags, in_cube)
+        self._in_cube = in_cube is not None
         # Why a stage had to do without the photograph, since the last look.
         self.lacked: Unavailable | None = None
 
@@ -61,7 +63,13 @@ class Case(Maps):
         The decode for the grid is at hand; a finer one takes time. Raises as `image` does.
         """
         wanted = max(diameter, self.store.info.settings.diameter)
-        return self.reach(lambda: self.original.pixels(self.row, wanted))
+        try:
+            return self.reach(lambda: self.original.pixels(self.row, wanted))
+        except Absent:
+            if not self._in_cube:
+                raise
+        side = self.store.info.side  # The cube's copy will do until the file is back.
+        return Pixels(self.image.rgb, Placement(side, side, 0, 0, side, side))
 
     @property
     def field(self) -> Field:
@@ -88,7 +96,7 @@ class Case(Maps):
             self.lacked = error
             raise
         except ImageError as error:
-            if self.record.checksum is None:
+            if expected is None:
                 raise
             self.lacked = Absent(str(error))
             raise self.lacked from error

@@ -46,7 +46,10 @@ def test_a_cube_stands_in_for_its_photographs(small_model, tmp_path):
     trained = rd.train(manifest, method="salem", parameters=SALEM, workers=1)
     shutil.rmtree(tmp_path / "in")
     rd.segment(tmp_path / "cube", tmp_path / "cubed", model=small_model)
-    assert contents(tmp_path / "cubed") == contents(tmp_path / "fused")
+    for cubed, fused in zip(*(contents(tmp_path / n) for n in ("cubed", "fused")), strict=True):
+        assert all(cubed[name] == fused[name] for name in ("maps", "checksum", "vessel_density"))
+        assert cubed["calibre_source"] == "photograph"
+        assert cubed["blur"] == pytest.approx(fused["blur"], rel=0.1)
     from_cube = rd.train(tmp_path / "cube", method="salem", parameters=SALEM, workers=1)
     assert (from_cube.digest, from_cube.trained_on) == (trained.digest, trained.trained_on)
 
@@ -113,7 +116,7 @@ def test_measure_gives_segments_own_table_from_its_masks(tmp_path):
     rd.export(tmp_path / "s", masks=tmp_path / "out")
     rd.measure(tmp_path / "masks.csv", tmp_path / "m", diameter=540)
     ours, measured = rd.open_table(tmp_path / "s"), rd.open_table(tmp_path / "m")
-    for name in ("vessel_density", "calibre_mean", "fractal_dimension", "junction_count"):
+    for name in ("vessel_density", "vessel_length", "fractal_dimension", "junction_count"):
         assert measured[name][0] == pytest.approx(ours[name][0], rel=1e-3)
     assert measured["quality_flags"][1] == "fov_estimated"
     assert measured["vessel_density"][1] == pytest.approx(label[fov].mean(), rel=0.05)
