@@ -98,7 +98,7 @@ def test_a_table_gives_the_same_people_whole_shuffled_and_on_a_cluster(
     expected = eyes.groupby(EYE[:2]).mean().reset_index()
     pd.testing.assert_frame_equal(whole[list(expected)], expected, check_dtype=False)
 
-    monkeypatch.setattr(scanning, "PARTITION_ROWS", 400)
+    monkeypatch.setattr(scanning, "SHARE_ROWS", 400)
     pd.testing.assert_frame_equal(exported(drawn, tmp_path, per="person"), whole, check_exact=True)
     assert rd.repeatability(drawn).usable["avr"] == pytest.approx(repeats.usable["avr"])
     with rd.local_cluster(1) as client:
