@@ -7,7 +7,12 @@ import pytest
 from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
-FIGURES = {"1-first-segmentation": 2, "2-the-papers-methods": 4, "3-an-archive-on-a-cluster": 1}
+FIGURES = {
+    "1-first-segmentation": 2,
+    "2-the-papers-methods": 4,
+    "3-an-archive-on-a-cluster": 1,
+    "4-a-cohort": 1,
+}
 
 
 def test_every_notebook_is_run_here():

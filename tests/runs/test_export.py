@@ -43,7 +43,7 @@ def edit(path):
 
 
 @pytest.fixture(scope="module")
-def store(tmp_path_factory):
+def drawn(tmp_path_factory):
     """Two photographs through the default models, and one that fails."""
     folder = tmp_path_factory.mktemp("drawn") / "photos"
     (folder / "sub").mkdir(parents=True)
@@ -55,25 +55,25 @@ def store(tmp_path_factory):
 
 
 @pytest.fixture
-def segment(labelled, small_model, tmp_path):
+def segment(labelled, run, tmp_path):
     """Segments three small photographs, or other inputs, into a store of the test's own."""
-    photos = archive(labelled, tmp_path / "photos", 3)
+    photos = archive(labelled, tmp_path / "three", 3)
 
-    def run(inputs=photos, name="store"):
-        rd.segment(inputs, tmp_path / name, model=small_model, measures=False, **QUIET)
+    def segment(inputs=photos, name="store"):
+        run(inputs, tmp_path / name, measures=False)
         return tmp_path / name
 
-    return run
+    return segment
 
 
-def test_pictures_lie_on_their_photographs(store, tmp_path):
+def test_pictures_lie_on_their_photographs(drawn, tmp_path):
     folders = {kind: tmp_path / kind for kind in KINDS}
-    done = rd.export(store, **folders, workers=2, progress=False)
+    done = rd.export(drawn, **folders, workers=2, progress=False)
     assert (done.ok, done.failed, done.written) == (2, 1, dict.fromkeys(KINDS, 2))
     assert files(folders["discs"]) == [f"{name}.png" for name in SIZES]
-    table = rd.open_table(store).set_index("id")
+    table = rd.open_table(drawn).set_index("id")
     for seed, (name, size) in enumerate(SIZES.items()):
-        mask, levels, kinds, disc, drawn = (pixels(f / f"{name}.png") for f in folders.values())
+        mask, levels, kinds, disc, overlay = (pixels(f / f"{name}.png") for f in folders.values())
         label, row = rd.draw_fundus(seed, size)[1], table.loc[name]
         overlap = {
             shift: int(np.roll(levels, shift, (0, 1))[label].sum())
@@ -84,9 +84,13 @@ def test_pictures_lie_on_their_photographs(store, tmp_path):
         assert levels[mask > 0].min() > levels[mask == 0].max()
         red, blue = ((kinds == colour).all(axis=2) for colour in ((255, 0, 0), (0, 0, 255)))
         assert (red.sum() > blue.sum()) == (row["artery_density"] > row["vein_density"])
-        assert np.median(drawn[red], axis=0).argmax() == 0 == 2 - np.median(drawn[blue], 0).argmax()
-        assert np.median(np.abs(drawn - pixels(row["path"]))[mask == 0]) == 0
-        assert (drawn == ZONE_COLOUR).all(axis=2).any()
+        assert (
+            np.median(overlay[red], axis=0).argmax()
+            == 0
+            == 2 - np.median(overlay[blue], 0).argmax()
+        )
+        assert np.median(np.abs(overlay - pixels(row["path"]))[mask == 0]) == 0
+        assert (overlay == ZONE_COLOUR).all(axis=2).any()
         assert set(np.unique(disc)) == {0, 255}
         assert 2 * np.sqrt((disc > 0).sum() / np.pi) == pytest.approx(row["disc_diameter_px"], 0.03)
         assert disc[round(row["disc_y"]), round(row["disc_x"])]
@@ -95,9 +99,9 @@ def test_pictures_lie_on_their_photographs(store, tmp_path):
     assert about["versions"]["numpy"] == np.__version__
 
 
-def test_where_selects_pictures_and_segments_that_add_up_to_their_row(store, tmp_path):
+def test_where_selects_pictures_and_segments_that_add_up_to_their_row(drawn, tmp_path):
     tables = {"table": tmp_path / "c.csv", "segments": tmp_path / "c.parquet"}
-    rd.export(store, masks=tmp_path / "m", where="width < 500", **tables, **QUIET)
+    rd.export(drawn, masks=tmp_path / "m", where="width < 500", **tables, **QUIET)
     assert files(tmp_path / "m") == ["a.png.png"]
     (row,), segments = (
         pd.read_csv(tables["table"]).itertuples(),
@@ -132,7 +136,7 @@ def test_only_this_stores_untouched_pictures_are_replaced(segment, tmp_path):
 
 
 def test_a_picture_goes_when_its_photograph_fails_or_is_replaced(segment, tmp_path):
-    store, out, photos = segment(), tmp_path / "out", sorted(tmp_path.glob("photos/*"))
+    store, out, photos = segment(), tmp_path / "out", sorted(tmp_path.glob("three/*"))
     rd.export(store, masks=out, **QUIET)
     shutil.copy(out / "patient-0000.png.png", out / "figure.png")
     photos[0].write_bytes(b"no longer a picture")
@@ -174,14 +178,14 @@ def test_odd_ids_stay_inside_the_folder_and_apart(labelled, segment, tmp_path):
 
 def test_an_input_is_never_replaced(segment, tmp_path):
     store = segment(
-        pd.DataFrame({"id": ["patient-0000"], "path": [f"{tmp_path}/photos/patient-0000.png"]})
+        pd.DataFrame({"id": ["patient-0000"], "path": [f"{tmp_path}/three/patient-0000.png"]})
     )
     with pytest.raises(rd.UsageError, match="is an input"):
-        rd.export(store, masks=tmp_path / "photos", overwrite=True, **QUIET)
+        rd.export(store, masks=tmp_path / "three", overwrite=True, **QUIET)
 
 
 def test_no_overlay_is_drawn_on_a_photograph_that_changed_or_left(segment, tmp_path):
-    store, (changed, gone, same) = segment(), sorted(tmp_path.glob("photos/*"))
+    store, (changed, gone, same) = segment(), sorted(tmp_path.glob("three/*"))
     rd.export(store, overlays=tmp_path / "o", where=f"id == '{gone.name}'", **QUIET)
     shutil.copy(same, changed)
     gone.unlink()
@@ -208,3 +212,20 @@ def test_wrong_calls_write_nothing(segment, tmp_path):
         with pytest.raises(rd.UsageError, match=cause):
             rd.export(store, **options, **QUIET)
     assert not out.exists()
+
+
+def test_corrections_are_exported_and_the_models_own_pictures_stay_in_reach(drawn, tmp_path):
+    store = shutil.copytree(drawn, tmp_path / "store")
+    edits, own = ({kind: tmp_path / f / kind for kind in ("masks", "discs")} for f in ("e", "o"))
+    one = {"where": "id == 'a.png'", **QUIET}
+    rd.export(store, **edits, **one)
+    before = [pixels(folder / "a.png.png") for folder in edits.values()]
+    edit(edits["masks"] / "a.png.png")
+    Image.fromarray(np.roll(before[1], 9, 0)).save(edits["discs"] / "a.png.png")
+    after = [pixels(folder / "a.png.png") for folder in edits.values()]
+    rd.correct(store, **edits, **QUIET)
+    rd.export(store, **edits, **one)
+    rd.export(store, **own, corrected=False, **one)
+    for folders, expected in ((edits, after), (own, before)):
+        np.testing.assert_array_equal([pixels(f / "a.png.png") for f in folders.values()], expected)
+    assert "1 photograph was corrected" in rd.cite(store).text
