@@ -45,7 +45,7 @@ _SCALES = {
     "disc_to_fovea": "an assumed distance from the disc to the fovea",
     "disc_diameter": "an assumed diameter of the disc",
 }
-_TALLIED = ("crae", "vessel_density", "quality_grade", "corrected", "reviewed")
+_TALLIED = ("disc_x", "crae", "vessel_density", "quality_grade", "corrected", "reviewed")
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ def paragraph_of(selection: Selection) -> Paragraph:
         ]
     else:
         said = [f"Vessel masks that were made elsewhere were measured with {software}."]
+    if model and has["disc_x"]:
+        said.append("A second model, of two small networks, found the optic disc and the fovea.")
     if has["vessel_density"]:
         said.append(
             "Vessel density, fractal dimension, calibre and tortuosity "
@@ -96,7 +98,8 @@ def paragraph_of(selection: Selection) -> Paragraph:
             "were computed from up to six of the widest arteries and veins 0.5 to 1 disc diameter "
             f"from the disc's edge {cite('knudtson')}."
         )
-    if scales := [f"{text} ({has[key]:,})" for key, text in _SCALES.items() if has[key]]:
+    counts = ((text, _counted(has[key], "photograph")) for key, text in _SCALES.items() if has[key])
+    if scales := [f"{text} in {count}" for text, count in counts]:
         said.append(f"Micrometres were derived from {_listed(scales)}.")
     said += ["Quality was graded automatically."] * bool(has["quality_grade"])
     if has["reviewed"]:

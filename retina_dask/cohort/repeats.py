@@ -18,6 +18,7 @@ from retina_dask.cohort.rule import (
     usable,
 )
 from retina_dask.cohort.scanning import by_person
+from retina_dask.cohort.selection import Selection
 from retina_dask.evaluation.repeatability import Repeatability, Sums
 from retina_dask.store.reader import Store
 from retina_dask.store.tables import known
@@ -73,11 +74,16 @@ class Tally:
     sums: dict[str, tuple[Sums, Sums]]
 
 
-def repeatability_of(store: Store) -> Repeats:
-    """ICC(1,1) and the within-eye SD of every measure of a store."""
+def repeatability_of(store: Store, where: str | None = None) -> Repeats:
+    """ICC(1,1) and the within-eye SD of every measure, over the rows that meet `where`."""
+    chosen = None if where is None else Selection.of(store, where).pick
+
+    def pick(rows: pa.Table) -> pa.Table:
+        return of_known_eyes(rows.filter(chosen.has(rows)) if chosen else rows)
+
     measures = [column.name for column in measures_of(store)]
     job = partial(tally, measures=measures)
-    return combined(by_person(store, [*FLOW_COLUMNS, *measures], of_known_eyes, job))
+    return combined(by_person(store, ["row_number", *FLOW_COLUMNS, *measures], pick, job))
 
 
 def repeats_in(rows: pa.Table, measures: Sequence[str]) -> Repeats:

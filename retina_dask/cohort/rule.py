@@ -95,26 +95,24 @@ def count_flow(rows: pa.Table) -> Flow:
     done, single, good = equal(rows["status"], OK), distinct(rows), usable(rows)
     named, used = good & known(rows["person"]), analysed(rows)
     failed, pending = (equal(rows["status"], state) for state in (FAILED, PENDING))
-    fates = (
-        failed,
-        pending,
-        done & ~single,
-        single & ~good,
-        good,
-        good & ~named,
-        named & ~used,
-        used,
-    )
     rest = rows.select(EYE).filter(used)
-    eyes, people = rest.filter(known(rest["laterality"])), count_groups(rest, ["person"])
-    # Someone whose side is never known has one eye, not one more than is known.
-    eye_count = (
-        count_groups(eyes, ["person", "laterality"]) + people - count_groups(eyes, ["person"])
-    )
+    sided, people = rest.filter(known(rest["laterality"])), count_groups(rest, ["person"])
+    # Someone whose side is never known has one eye, and nobody has one more than is known.
+    never_sided = people - count_groups(sided, ["person"])
     return Flow(
-        rows.num_rows,
-        *(int(fate.sum()) for fate in fates),
-        *(eye_count, people, count_groups(rest, EYE), count_groups(rest, VISIT)),
+        found=rows.num_rows,
+        failed=int(failed.sum()),
+        pending=int(pending.sum()),
+        duplicates=int((done & ~single).sum()),
+        rejected=int((single & ~good).sum()),
+        usable=int(good.sum()),
+        unnamed=int((good & ~named).sum()),
+        sideless=int((named & ~used).sum()),
+        analysed=rest.num_rows,
+        eyes=count_groups(sided, ["person", "laterality"]) + never_sided,
+        people=people,
+        eye_visits=count_groups(rest, EYE),
+        visits=count_groups(rest, VISIT),
     )
 
 

@@ -98,8 +98,7 @@ def _write_workbook(content: Content, file: BinaryIO) -> None:
         "dictionary": (content.dictionary.schema, [content.dictionary]),
         "provenance": (about.schema, [about]),
     }
-    options = {"constant_memory": True, "use_zip64": True, "nan_inf_to_errors": True}
-    options |= {"remove_timezone": True}
+    options = {"constant_memory": True, "use_zip64": True, "remove_timezone": True}
     with tempfile.TemporaryDirectory(prefix="retina-dask-") as rows:
         book = Workbook(file, options | {"tmpdir": rows})
         for name, (schema, blocks) in sheets.items():
@@ -143,9 +142,11 @@ def _fill_sheet(book: Any, sheet: Any, schema: pa.Schema, blocks: Iterable[pa.Ta
 
 
 def _cells(values: pa.Array) -> list[Any]:
-    kinds = ("integer", "floating", "boolean", "date")
+    kinds = ("integer", "boolean", "date")
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.timestamp("us", values.type.tz), safe=False)
+    elif pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_finite(values := values.cast(pa.float64())), values, None)
     elif not any(getattr(pa.types, f"is_{kind}")(values.type) for kind in kinds):
         values = as_text(pa.chunked_array([values]))
     return values.to_pylist()

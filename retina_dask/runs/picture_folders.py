@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import pyarrow.compute as pc
 
 from retina_dask.basics.arrays import Bytes
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.files import make_folder, replacing
 from retina_dask.cohort import unstamped
-from retina_dask.cohort.outputs import inputs_among, refusal, refuse_inputs
+from retina_dask.cohort.outputs import holds_something, inputs_among, refusal, refuse_inputs
 from retina_dask.cohort.selection import Selection
 from retina_dask.cohort.stamps import is_untouched, stamp_of, stamped
 from retina_dask.decoding.formats import HEAD_BYTES
@@ -56,7 +57,8 @@ class Painter:
             stop_if_abandoned()
             for kind, name in names.items():
                 path = self.folders[kind] / name
-                if not self.is_ours(kind, name) and not self._is_kept(record, kind, path):
+                is_free = not holds_something(path) or self.is_ours(kind, name)
+                if not is_free and not self._is_kept(record, kind, path):
                     raise refusal(self.store, path)
 
     def draw(self, jobs: list[Job]) -> list[tuple[str, str, str]]:
@@ -182,11 +184,11 @@ class Folders:
         ]
         others = set(_pictures_in(folder)).difference(names[number] for number in done)
         rows = {names[number]: number for number in self._finished if names[number] in others}
-        sources = {r.number: r.checksum for r in self._store.table.records_at(list(rows.values()))}
+        sources = dict(zip(rows, self._checksums(list(rows.values())), strict=True))
         stale = {
             str(folder / name)
             for name in others
-            if (name not in rows or _source_of(folder / name) != sources.get(rows[name]))
+            if (name not in rows or _source_of(folder / name) != sources[name])
             and self._painter.is_ours(kind, name)
         }
         stale -= inputs_among(self._store, stale)
@@ -198,6 +200,12 @@ class Folders:
         if all(str(folder / name) in stale for name in others):
             note_export(self._store, folder, kind, done)
         return len(stale)
+
+    def _checksums(self, numbers: list[int]) -> list[str | None]:
+        if not numbers:
+            return []
+        rows = self._store.table.read(["row_number", "checksum"])
+        return rows["checksum"].take(pc.index_in(np.array(numbers), rows["row_number"])).to_pylist()
 
     def _jobs(self, only: Mapping[str, set[int]] | None) -> Iterator[Job]:
         for record in self._selection.records(PICTURE_COLUMNS):
@@ -218,7 +226,7 @@ def _source_of(path: Path) -> str | None:
 
 
 def _shows(data: bytes, picture: Bytes) -> bool:
-    found = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
+    found = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
     if found is None or found.shape[:2] != picture.shape[:2]:
         return False
     return bool((found[..., ::-1] == np.atleast_3d(picture)).all())

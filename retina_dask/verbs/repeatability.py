@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 from retina_dask.verbs.declaring import verb
-from retina_dask.verbs.shared import InputStore
+from retina_dask.verbs.shared import InputStore, Where
 
 if TYPE_CHECKING:
     from retina_dask.cohort.repeats import Repeats
 
 
 @verb("say how well each measure repeats", json=True)
-def repeatability(store: InputStore) -> "Repeats":
+def repeatability(store: InputStore, *, where: Where = None) -> "Repeats":
     """Each measure's ICC, its 95% interval and the within-eye SD, from repeat photographs.
 
     Repeats are photographs of one `person`, `visit` and `laterality`, without duplicates. Each
@@ -19,4 +19,4 @@ def repeatability(store: InputStore) -> "Repeats":
     from retina_dask.cohort.repeats import repeatability_of
     from retina_dask.store.reader import Store
 
-    return repeatability_of(Store.open(store, "segment", "measure"))
+    return repeatability_of(Store.open(store, "segment", "measure"), where)

@@ -120,6 +120,7 @@ def test_repeatability_is_of_one_eye_at_one_visit_without_copies(drawn, by_hand)
     assert found.usable["crae"].icc == pytest.approx(ICC, abs=0.03)
     assert found.all["crae"].icc < found.usable["crae"].icc
     assert f"{found.usable['crae'].icc:.3f}" in str(found)
+    assert rd.repeatability(by_hand, where="laterality == 'L'").eyes == 1
     few = json.loads(json.dumps(rd.repeatability(by_hand).to_dict(), allow_nan=False))
     assert (few["eyes"], list(few["measures"])) == (2, ["avr"])
     assert (few["measures"]["avr"]["within_sd"], few["measures"]["avr"]["icc"]) == (2**0.5, None)
