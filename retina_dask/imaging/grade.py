@@ -28,7 +28,7 @@ class Limit(NamedTuple):
 LIMITS = (
     Limit("few_vessels", "vessel_contrast", 0.08, 0.05),
     Limit("few_vessels", "vessel_coverage", 0.5, 0.35),
-    Limit("blurred", "blur", 0.002, 0.0025),
+    Limit("blurred", "blur", 0.002, 0.0028),
     Limit("underexposed", "underexposed", 0.25, 0.6),
     Limit("overexposed", "overexposed", 0.13, 0.35),
     Limit("uneven_light", "evenness", 0.08, 0.03),

@@ -10,8 +10,9 @@ import math
 import cv2
 import numpy as np
 
-from retina_dask.basics.arrays import Array, Bytes
+from retina_dask.basics.arrays import Array, Bytes, Floats
 from retina_dask.basics.columns import Row
+from retina_dask.compiled.kernel import kernel
 from retina_dask.imaging.fingerprint import fingerprint
 from retina_dask.imaging.fov import Field
 from retina_dask.imaging.grid import GridImage
@@ -53,7 +54,7 @@ def assess(image: GridImage, field: Field) -> Row:
     not_fundus = (
         blue > 1.15 * max(red, mean_green)
         or (busy and strong < bright and not flattened)
-        or (field.fit < 0.5 and (busy or not lines_are_vessels))
+        or (field.fit < 0.6 and (busy or not lines_are_vessels))
     )
     enhanced = not not_fundus and (flattened or texture > 0.031)
     # Enhancement turns the vessels and their reflexes into black and white lines.
@@ -96,24 +97,47 @@ def _reduce(image: GridImage) -> tuple[Array, Array]:
 
 def _sharpness(log: Array, smooth: Array, inside: Bytes) -> tuple[float, float, float]:
     """The slope of fine on coarse detail, which noise hardly moves; the mean and median coarse."""
-    coarse = (smooth - cv2.GaussianBlur(smooth, (15, 15), 3))[::2]
-    fine, inside = log[::2] - smooth[::2], inside[::2]
+    wide = np.asarray(cv2.GaussianBlur(smooth, (15, 15), 3))
+    across, squared, size = _detail_means(log, smooth, wide, inside)
     # The floor sends a featureless picture to 0 rather than to the ratio of its rounding errors.
-    slope = _mean(fine * coarse, inside) / (_mean(coarse * coarse, inside) + 2e-5)
-    size = np.abs(coarse)
-    return max(0.0, slope), _mean(size, inside), _percentiles(size, inside, 50)[0]
+    slope = across / (squared + 2e-5)
+    return max(0.0, slope), size, _percentiles(cv2.absdiff(smooth, wide), inside, 50)[0]
+
+
+@kernel
+def _detail_means(log: Floats, smooth: Floats, wide: Floats, inside: Bytes) -> tuple[float, ...]:
+    """Over every other row: the means of fine x coarse, of coarse squared, and of its size."""
+    across = squared = size = count = np.float32(0)
+    for y in range(0, len(log), 2):
+        for x in range(log.shape[1]):
+            weight = np.float32(inside[y, x])
+            coarse = weight * (smooth[y, x] - wide[y, x])
+            across += (log[y, x] - smooth[y, x]) * coarse
+            squared += coarse * coarse
+            size += abs(coarse)
+            count += weight
+    return float(across / count), float(squared / count), float(size / count)
 
 
 def _coverage(depths: Array, inside: Bytes) -> float:
     """The share of the field within a twentieth of its diameter of a long visible line."""
     drawn = long_lines((depths > _VISIBLE_DEPTH) & inside.view(np.bool_), _VISIBLE_LENGTH)
-    return _mean(cv2.dilate(drawn, np.ones((25, 25), np.uint8)), inside)
+    near = cv2.dilate(drawn, np.ones((25, 25), np.uint8))
+    return cv2.countNonZero(cv2.bitwise_and(near, inside)) / cv2.countNonZero(inside)
 
 
 def _percentiles(plane: Array, inside: Bytes, *percents: int) -> list[float]:
-    values = np.sort(plane[::2, ::2][inside[::2, ::2].view(np.bool_)].astype(np.float32))
+    values = _sample(plane, inside)
+    values.sort()
     return [max(0.0, float(values[len(values) * percent // 100])) for percent in percents]
 
 
-def _mean(plane: Array, inside: Bytes) -> float:
-    return float(cv2.mean(plane, inside)[0])
+@kernel
+def _sample(plane: Array, inside: Bytes) -> Floats:
+    """The values inside, on every other row and column."""
+    values, count = np.empty(plane.size, np.float32), np.uint64(0)
+    for y in range(0, len(plane), 2):
+        for x in range(0, plane.shape[1], 2):
+            values[count] = plane[y, x]
+            count += np.uint64(inside[y, x])
+    return values[:count]

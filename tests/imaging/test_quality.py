@@ -232,3 +232,9 @@ def test_ungradable_photographs_are_rejected_from_the_picture_alone(data):
 @pytest.mark.parametrize("pattern", ["DRIVE/*/images/*", "CHASE_DB1/*.jpg"])
 def test_few_good_photographs_are_rejected(data, pattern):
     assert np.mean(rejected(data.glob(pattern))) <= 0.05
+
+
+@pytest.mark.parametrize("long_side", [None, 700])
+def test_an_oct_scan_is_not_a_fundus(data, long_side):
+    scan = read_bytes(str(next(data.glob("wild/notfundus*"))))
+    assert "not_fundus" in flags(decode_photograph(scan, long_side).rgb)
