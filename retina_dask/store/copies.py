@@ -42,10 +42,18 @@ def unsound_copies(url: str) -> list[str]:
 
 
 def _is_sound(data: bytes) -> bool:
-    return _MARK in data and _sealed(data) == data
+    start = data.rfind(_MARK) + len(_MARK)
+    return start >= len(_MARK) and data.startswith(_digest(data, start), start)
 
 
 def _sealed(data: bytes) -> bytes:
-    head, _, tail = data.rpartition(_MARK)
-    head, tail = head + _MARK, tail[len(_BLANK) :]
-    return head + xxhash.xxh3_64_hexdigest(head + _BLANK + tail).encode() + tail
+    start = data.rindex(_MARK) + len(_MARK)
+    return data[:start] + _digest(data, start) + data[start + len(_BLANK) :]
+
+
+def _digest(data: bytes, start: int) -> bytes:
+    """Of `data` with a blank at `start`, and with no copy made: a table's block is megabytes."""
+    digest, view = xxhash.xxh3_64(), memoryview(data)
+    for part in (view[:start], _BLANK, view[start + len(_BLANK) :]):
+        digest.update(part)
+    return digest.hexdigest().encode()

@@ -16,7 +16,7 @@ from retina_dask.store.reader import Store
 
 # Right, missed and invented vessel, told apart without colour vision too.
 ERROR_COLOURS = {"Both": (255, 255, 255), "Label only": (255, 140, 0), "Result only": (0, 150, 255)}
-_FIELD_GREY = 56
+FIELD_GREY = 56
 
 
 def cases_at(store: Store, numbers: list[int]) -> list[Case]:
@@ -32,7 +32,7 @@ def masked_photograph(case: Case) -> Bytes:
 
 def blank_field(fov: Mask) -> Bytes:
     """What stands in for a photograph that is out of reach."""
-    return np.repeat(fov[..., None] * np.uint8(_FIELD_GREY), 3, axis=2)
+    return np.repeat(fov[..., None] * np.uint8(FIELD_GREY), 3, axis=2)
 
 
 def on_grid(maps: Maps, rgb: Bytes) -> Bytes:

@@ -9,6 +9,7 @@ import numpy as np
 from retina_dask.basics.arrays import Array, Mask
 from retina_dask.basics.errors import DamageError, Unavailable
 from retina_dask.cohort.rule import distinct
+from retina_dask.imaging.columns import QUALITY_FLAGS
 from retina_dask.parallel.workers import map_in_order
 from retina_dask.store.columns import REJECT
 from retina_dask.store.reader import Store
@@ -38,7 +39,9 @@ def showable(figures: Figures) -> Mask:
     """The rows that are surely of a fundus. One with hardly a vessel must at least show a disc."""
     rows = figures.rows
     poor = equal(rows["quality_grade"], REJECT) | figures.flagged("few_vessels")
-    poor |= known(rows["reviewed"])  # A decision hides the automatic grade.
+    # A decision hides the automatic grade, and rows of the first format have none.
+    unsure = known(rows["reviewed"]) | ~known(rows["quality_grade"])
+    poor |= unsure & figures.flagged(*QUALITY_FLAGS.keys() - {"fov_estimated"})
     return distinct(rows) & ~figures.flagged(*_DOUBTS) & (~poor | known(rows["disc_x"]))
 
 

@@ -24,7 +24,7 @@ from retina_dask.store.status import COUNTED_COLUMNS, count_rows
 from retina_dask.store.tables import equal, known
 from retina_dask.views.report.distributions import Axis, Bar, Box, histogram
 from retina_dask.views.report.people import Members, People
-from retina_dask.views.report.splits import Split, split_by
+from retina_dask.views.report.splits import split_by
 from retina_dask.views.wording import KEY_MEASURES, KEY_QUALITIES, in_best_unit, with_micrometres
 
 _BY_KIND = ("vessel_density", "calibre_mean", "tortuosity_distance")
@@ -65,9 +65,10 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Breakdown:
-    """A split's groups, and their `comparisons` by column."""
+    """A split's groups, and their `comparisons` by column. Some may be `pooled` or left out."""
 
-    split: Split
+    name: str
+    pooled: bool
     groups: list[Group]
     comparisons: dict[str, Comparison]
 
@@ -88,7 +89,11 @@ class Figures:
             kinds = (f.with_type(pa.float32()) if f.name in rough else f for f in block.schema)
             return block.cast(pa.schema(kinds), safe=False)
 
-        self.rows = rows = pa.concat_tables(scan(store, halved, [*exact, *rough]))
+        rows = pa.concat_tables(scan(store, halved, [*exact, *rough]))
+        # People are only ever counted, and numbers are quicker to group by than names.
+        numbered = pc.dictionary_encode(rows["person"].combine_chunks()).indices
+        self.rows = rows = rows.set_column(rows.column_names.index("person"), "person", numbered)
+        pa.default_memory_pool().release_unused()
         self.people, self.usable = People.of(rows), rule.usable(rows)
         self.status, self.flow = count_rows([rows.select(COUNTED_COLUMNS)]), rule.count_flow(rows)
         self._read = rule.distinct(rows)
@@ -150,7 +155,7 @@ class Figures:
                 means = split.members.means(self.values(column.name))[:size]
                 boxes = [overall, *map(Box.of, means)]
                 comparisons[column.name] = Comparison(column, boxes, Axis.around(boxes))
-        return Breakdown(split, groups, comparisons)
+        return Breakdown(name, split.pooled, groups, comparisons)
 
     def repeatability(self) -> list[tuple[Column, Repeatability]]:
         """Of each key measure that enough people have twice for one eye."""

@@ -58,7 +58,7 @@ def write_report(
         breakdowns=[
             one
             for one in map(figures.breakdown, splits)
-            if len(one.groups) > 1 or one.split.name in (*asked, site_column(store))
+            if len(one.groups) > 1 or one.name in (*asked, site_column(store))
         ],
         unsplit=[name for name in store.info.own_schema.names if name not in splits],
         site=site_column(store),

@@ -1,6 +1,5 @@
 """What the page asks of a store, and the decisions that it makes there."""
 
-import contextlib
 import threading
 from typing import Any
 
@@ -34,7 +33,7 @@ class Desk:
         self.unsaved_are_downloaded = True
         self.read_only = _is_read_only(store)
         self._stamps = _stamps(store)
-        self.index = Index(store)
+        self.index = _index_of(store)
 
     def has_changed(self) -> bool:
         """Whether anyone else has written to the table since it was read."""
@@ -46,7 +45,7 @@ class Desk:
             return
         with self._lock:
             stamps = _stamps(self.index.store)
-            index = Index(Store.open(self.index.store))
+            index = _index_of(Store.open(self.index.store))
             for place, id_ in _places_of(index, list(self.unsaved)):
                 index.decided[place] = DECISIONS.index(self.unsaved[id_])
             self.index, self._stamps = index, stamps
@@ -122,13 +121,14 @@ class Desk:
         return csv_text(pa.Table.from_pylist(rows, schema)).decode("utf-8-sig")
 
     def _saved(self, store: Store, number: int, decision: Decision) -> bool:
+        own = decisions_url("", number // store.info.block_rows).lstrip("/")
+        is_known = _stamps(store).get(own) == self._stamps.get(own)
         try:
             store.table.decide({number: decision})
         except (OSError, Unavailable):
             return False
-        own = decisions_url("", number // store.info.block_rows).lstrip("/")
-        with contextlib.suppress(OSError):
-            self._stamps |= {name: s for name, s in _stamps(store).items() if name == own}
+        if is_known:  # Our own write is no news, unless another reviewer's is in the same file.
+            self._stamps |= {name: stamp for name, stamp in _stamps(store).items() if name == own}
         return True
 
     @staticmethod
@@ -156,8 +156,14 @@ class Desk:
                 ],
                 "value": value(place),
             }
-            for place, texts in zip(places, index.texts.take(places).to_pylist(), strict=True)
+            for place, texts in zip(places, map(index.texts_at, places), strict=True)
         ]
+
+
+def _index_of(store: Store) -> Index:
+    index = Index(store)
+    pa.default_memory_pool().release_unused()  # Arrow would keep twice what the index holds.
+    return index
 
 
 def _parts(joined: str | None) -> list[str]:

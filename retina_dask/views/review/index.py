@@ -30,6 +30,8 @@ Decision: TypeAlias = Literal["accept", "reject"] | None
 STATES = (*QUALITY_GRADES, "ungraded", FAILED, PENDING)
 DECISIONS = (None, ACCEPT, REJECT)
 ANY_FLAG = "any"
+# So many rows at a time keep the working arrays small.
+_SLICE = 2**15
 _TEXTS = ("id", "person", "visit", "laterality")
 # Each state's place in `STATES` once each decision is made.
 _STATE_AFTER = np.array(
@@ -91,7 +93,7 @@ class Index:
         held = with_micrometres((*KEY_MEASURES, *KEY_QUALITIES), self.numeric)
         rows = self._read([*held, *outlier_columns(store)])
         self.numbers: Array = rows["row_number"].to_numpy()
-        self.texts = rows.select(_TEXTS).combine_chunks()
+        self.texts = rows.select(_TEXTS)
         self._held = {name: _floats(rows[name]) for name in held}
         filled = [name for name in held if known(rows[name]).any()]
         self.measures = in_best_unit(KEY_MEASURES, filled)
@@ -108,7 +110,9 @@ class Index:
             rows, {"quality_grade": graded(rows["quality_grade"], rows["reviewed"])}
         )
         self._usable = usable(rows)
-        self.outlying = Coded(Fences.of_table(rows, self.site_name).outliers(rows))
+        fences = Fences.of_table(rows, self.site_name)
+        parts = (rows.slice(start, _SLICE) for start in range(0, len(rows), _SLICE))
+        self.outlying = Coded(pa.chunked_array(map(fences.outliers, parts), pa.string()))
         self.select = lru_cache(8)(self._select)
         self.values = lru_cache(4)(self._values)
         self._order = lru_cache(4)(self._sorted)
@@ -125,6 +129,9 @@ class Index:
     def states(self, places: Any = slice(None)) -> Array:
         """Places in `STATES`, with people's decisions."""
         return _STATE_AFTER[self.decided[places], self._automatic[places]]
+
+    def texts_at(self, place: int) -> dict[str, str | None]:
+        return self.texts.slice(place, 1).to_pylist()[0]
 
     def automatic_state(self, place: int) -> str:
         return STATES[self._automatic[place]]

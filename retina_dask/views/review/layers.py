@@ -1,4 +1,7 @@
-"""The page's pictures. A photograph is always encoded afresh, so that no header leaves with it."""
+"""The page's pictures. A photograph is always encoded afresh, so that no header leaves with it.
+
+What draws is imported when first needed: plain photographs come sooner without Numba.
+"""
 
 import io
 
@@ -11,12 +14,10 @@ from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.basics.errors import ImageError, Unavailable, UsageError
 from retina_dask.decoding.sources import Source, read_photograph
 from retina_dask.imaging.artery_vein import Vessels
-from retina_dask.imaging.overlay import VESSEL_COLOURS, overlay
 from retina_dask.imaging.placement import Placement
 from retina_dask.parallel.guard import Guard
 from retina_dask.store.columns import OK
 from retina_dask.store.maps import Maps
-from retina_dask.views.pictures import blank_field, on_grid
 
 THUMBNAIL = 320
 # Browsers give up on pictures much larger.
@@ -37,17 +38,24 @@ def thumbnail(maps: Maps, drawn: bool) -> bytes:
     except (ImageError, Unavailable, UsageError):
         if not has_maps:
             raise
+        from retina_dask.views.pictures import blank_field, on_grid
+
         rgb = on_grid(maps, blank_field(maps.fov))
     else:
         if drawn and has_maps:
+            from retina_dask.imaging.overlay import overlay
+
             rgb = overlay(rgb, _vessels_on(maps, *rgb.shape[:2]))
     return _jpeg(_fitted(rgb, THUMBNAIL), 85)
 
 
 def layer(maps: Maps, name: str) -> bytes:
     """A transparent PNG of the photograph's size: the `field`, the `vessels` or their `kinds`."""
+    from retina_dask.imaging.overlay import VESSEL_COLOURS
+    from retina_dask.views.pictures import FIELD_GREY
+
     if name == "field":
-        return _png(maps.fov_on_photograph.view(np.uint8), [blank_field(np.ones((1, 1), bool))])
+        return _png(maps.fov_on_photograph.view(np.uint8), [FIELD_GREY] * 3)
     if name == "vessels":
         return _png(maps.mask_on_photograph.view(np.uint8), VESSEL_COLOURS[:1])
     mask, artery, vein = (plane.view(np.uint8) for plane in maps.on_photograph)

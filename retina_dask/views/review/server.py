@@ -16,9 +16,8 @@ from tornado import httpserver, netutil, web
 
 from retina_dask.basics.errors import RetinaError, UsageError
 from retina_dask.basics.files import Location
-from retina_dask.parallel.guard import Guard, start_child, stop_children
+from retina_dask.parallel.guard import start_child, stop_children
 from retina_dask.parallel.resources import worker_count
-from retina_dask.stages.case import Case
 from retina_dask.store.maps import Maps
 from retina_dask.store.reader import Store
 from retina_dask.views.review import layers, sheet
@@ -225,7 +224,7 @@ class _Row(_Handler):
 class _Trunks(_Handler):
     async def get(self, *parts: str) -> None:
         row = partial(self.desk.record, int(parts[0]), whole=True)
-        await self.answer("json", lambda: sheet.trunks(Case(*row(), Guard())))
+        await self.answer("json", lambda: sheet.trunks(*row()))
 
 
 class _Photograph(_Handler):

@@ -7,7 +7,7 @@ import numpy as np
 from retina_dask.basics.arrays import Array
 from retina_dask.basics.columns import Column
 from retina_dask.imaging.landmarks import ZONE_B, ZONE_C, Landmarks
-from retina_dask.stages.case import Case
+from retina_dask.parallel.guard import Guard
 from retina_dask.store.columns import OK
 from retina_dask.store.maps import Maps
 from retina_dask.store.reader import Store
@@ -58,10 +58,12 @@ def described(store: Store, record: Record, index: Index) -> dict[str, Any]:
     }
 
 
-def trunks(case: Case) -> list[dict[str, Any]]:
+def trunks(store: Store, record: Record) -> list[dict[str, Any]]:
     """The vessels behind CRAE and CRVE, in the photograph's pixels."""
+    from retina_dask.stages.case import Case  # The page is ready sooner without Numba.
     from retina_dask.stages.measures import equivalent_vessels
 
+    case = Case(store, record, Guard())
     row, placement, found = case.row, case.placement, []
     centre = Landmarks.of_row(row).zone_centre
     pixel = row.get("fov_diameter_um", row["fov_diameter"]) / row["fov_diameter"]
