@@ -83,7 +83,7 @@ class Figures:
             *(*outlier_columns(store), *also),
             *with_micrometres(KEY_MEASURES, names),
         ]
-        rough = [n for n in with_micrometres((*_FURTHER, *_QUALITIES), names) if n not in exact]
+        rough = [n for n in (*with_micrometres(_FURTHER, names), *_QUALITIES) if n not in exact]
 
         def halved(block: pa.Table) -> pa.Table:
             kinds = (f.with_type(pa.float32()) if f.name in rough else f for f in block.schema)

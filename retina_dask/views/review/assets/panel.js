@@ -34,8 +34,8 @@ function numbers(title, rows) {
 
 function faults({ flags, outlying, remarks }) {
   const lines = [
-    ...flags.map(({ title, meaning }) => [element("b", {}, `${title}. `), meaning]),
-    ...outlying.map((title) => [element("b", {}, "Outlier. "), `${title} is far from the rest.`]),
+    ...flags.map(({ title, meaning }) => [element("b", {}, `${title}. `), meaning && `${meaning}.`]),
+    ...outlying.map((title) => [element("b", {}, "Outlier. "), `${title} is far from that of the other photographs.`]),
     ...remarks,
   ];
   return element("ul", { class: "remarks" }, lines.map((line) => element("li", {}, line)));
