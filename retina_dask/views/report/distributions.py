@@ -106,7 +106,8 @@ def histogram(rising: Array) -> list[Bar]:
     )
     edges = [edges[0] - max(step, before), *edges, edges[-1] + max(step, after)]
     return [
-        Bar(*edges[n : n + 2], size, n in (0, len(people) - 1)) for n, size in enumerate(people)
+        Bar(edges[n], edges[n + 1], size, n in (0, len(people) - 1))
+        for n, size in enumerate(people)
     ]
 
 

@@ -181,4 +181,4 @@ class Figures:
     def _summary(self, name: str) -> Summary | None:
         (means,) = self._everybody.means(self.values(name))
         box = Box.of(means)
-        return box and Summary(self._columns[name], box, histogram(means))
+        return Summary(self._columns[name], box, histogram(means)) if box else None

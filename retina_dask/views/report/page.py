@@ -76,10 +76,9 @@ def write_report(
         vessel_colours=VESSEL_COLOURS,
         error_colours=ERROR_COLOURS,
     )
-    shown = [
-        one for some in (*tiles.values(), accuracy.error_maps if accuracy else ()) for one in some
-    ]
-    return write_output(store, output, page.encode(), overwrite, [one.number for one in shown])
+    shown = [tile.number for some in tiles.values() for tile in some]
+    shown += [one.number for one in accuracy.error_maps] if accuracy else []
+    return write_output(store, output, page.encode(), overwrite, shown)
 
 
 def _causes(failures: dict[str, int]) -> dict[str, int]:

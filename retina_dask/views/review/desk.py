@@ -172,7 +172,7 @@ def _parts(joined: str | None) -> list[str]:
 
 def _places_of(index: Index, ids: list[str]) -> list[tuple[int, str]]:
     found = pc.is_in(index.texts["id"], pa.array(ids, pa.string()))
-    return [(place, index.texts["id"][place].as_py()) for place in np.flatnonzero(found)]
+    return [(place, index.texts["id"][place].as_py()) for place in np.flatnonzero(found).tolist()]
 
 
 def _stamps(store: Store) -> dict[str, str]:
