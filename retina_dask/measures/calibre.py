@@ -35,7 +35,7 @@ def fit_calibres(profiles: Profiles, cuts: Cuts, kind: Array, diameter: float) -
     blur = fit_bands(probes, np.empty((len(probes.width), 0)), 1.5, steps=4).blur
     alike = profiles.blurred(COMMON_BLUR**2 - blur**2)
     bands = fit_bands(alike, _blur_pattern(cuts, diameter), max(blur, COMMON_BLUR), steps=4)
-    return Calibres(*_with_mask(bands, profiles.width, kind), blur)
+    return Calibres(*_with_mask(bands, cuts, profiles.width, kind), blur)
 
 
 def _blur_pattern(cuts: Cuts, diameter: float) -> Array:
@@ -47,19 +47,22 @@ def _blur_pattern(cuts: Cuts, diameter: float) -> Array:
     return np.column_stack(terms)
 
 
-def _with_mask(bands: Bands, rough: Array, kind: Array) -> tuple[Array, Array]:
+def _with_mask(bands: Bands, cuts: Cuts, rough: Array, kind: Array) -> tuple[Array, Array]:
     """Blend each fitted width with the width usual for a cut that is as wide in the mask.
 
     The mask ranks vessels with little noise, but blur swells it; a fit is right on average, but
     is noisy for a thin or crowded vessel. So the fits of this photograph calibrate its mask.
     """
-    terms = np.column_stack([np.ones(len(kind)), np.log(np.maximum(rough, 1)), kind])
+    # One cut's width in the mask is noisy enough to flatten the law; its segment's is not.
+    along = cuts.mean_by_segment(rough, 0)[cuts.segment]
+    terms = np.column_stack([np.ones(len(kind)), kind, *np.log(np.maximum([rough, along], 1))])
     slight = 1e-6 * np.eye(terms.shape[1])
     usual = np.maximum(rough, 1.0) ** 2
     for _ in range(4):
         excess = (bands.squared_width / usual - 1).clip(-3, 3)
         noise = _DOUBT * bands.variance / usual**2
-        weight = 1 / (noise + (4 * _STRAY) ** 2 + excess**2 / 4)
+        # The wide vessels, which decide CRAE and CRVE, count most.
+        weight = usual / (noise + (4 * _STRAY) ** 2 + excess**2 / 4)
         weighted = terms.T * weight
         law = np.linalg.solve(weighted @ terms + slight, weighted @ (np.log(usual) + excess))
         usual = np.exp((terms @ law).clip(0, 10))

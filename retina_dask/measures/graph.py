@@ -47,6 +47,13 @@ class Graph:
         arms = np.flatnonzero(self.degree[self.nodes] == 3)
         return arms[np.argsort(self.nodes.ravel()[arms], kind="stable")].reshape(-1, 3)
 
+    def cut_at(self, items: Array) -> "Graph":
+        """With chains divided at these items of the path, none of which ends a chain."""
+        path = np.insert(self.path, items, self.path[items])
+        bounds = self.chains.bounds + np.searchsorted(items, self.chains.bounds)
+        bounds = np.sort(np.concatenate([bounds, items + 1 + np.arange(len(items))]))
+        return replace(self, path=path, chains=Runs(bounds))
+
     def links(self, chosen: Mask) -> Array:
         """(links, 2): the pairs of neighbouring vertices along the chosen chains."""
         first = np.flatnonzero(chosen[self.chains.owner] & self.chains.have_next())

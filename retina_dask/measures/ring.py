@@ -15,9 +15,12 @@ from retina_dask.measures.eye import Eye, within
 from retina_dask.measures.gaps import GAP, bridged
 from retina_dask.measures.graph import Graph
 from retina_dask.measures.network import CORNER, trace_network
+from retina_dask.measures.runs import Runs
 
 # Vessels are traced this far inside the zone, in disc diameters, so that its edge cuts none.
 _MARGIN = 0.3
+# Each limb of a V reaches at least this far out from its point, in disc diameters.
+_LIMB = 0.15
 # A vessel's true width changes by about this share from cut to cut.
 _UNEVENNESS = 0.05
 
@@ -66,15 +69,28 @@ def trace_ring(eye: Eye) -> Ring | None:
     artery, vein = (cover[window] * ring for cover in eye.covers.values())
     both = np.hstack([artery, space, vein])
     network = trace_network(both > 0 if eye.mask.dtype == bool else both, np.True_)
-    network = replace(network, graph=bridged(network.graph, eye.diameter))
-    graph, cuts = network.graph, network.cuts
-    if not len(cuts):
+    graph, apart = bridged(network.graph, eye.diameter), ring.shape[1] + space.shape[1]
+
+    def on_grid(points: Array) -> Array:
+        is_vein = points.real > apart - space.shape[1] / 2
+        return points + complex(window[1].start, window[0].start) - is_vein * apart
+
+    graph = graph.cut_at(
+        _turning_points(eye.radii(on_grid(graph.points[graph.path])), graph.chains)
+    )
+    network = replace(network, graph=graph)
+    if not len(network.cuts):
         return None
-    is_vein = graph.points[graph.nodes[0]].real > ring.shape[1] + space.shape[1] / 2
-    shift = complex(window[1].start, window[0].start) - is_vein * (ring.shape[1] + space.shape[1])
-    points = network.sections.centred - CORNER + shift[graph.chains.owner]
-    cuts = replace(cuts, points=cuts.points + shift[cuts.segment, None])
+    points = on_grid(network.sections.centred - CORNER)
+    cuts = replace(network.cuts, points=on_grid(network.cuts.points))
+    is_vein = graph.points[graph.nodes[0]].real > apart - space.shape[1] / 2
     return Ring(graph, points, eye.radii(points), np.where(is_vein, -1, 1), cuts)
+
+
+def _turning_points(radii: Array, chains: Runs) -> Array:
+    """The items at which a chain turns back from the disc: two branches whose stem is not seen."""
+    nearest = np.lexsort([radii, chains.owner])[chains.bounds[:-1]]
+    return nearest[radii[chains.ends].min(axis=0) > radii[nearest] + _LIMB]
 
 
 def _middle_means(group: Array, values: Array, weights: Array) -> Array:

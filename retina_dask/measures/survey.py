@@ -65,7 +65,8 @@ def survey(eye: Eye) -> Survey:
     kind = eye.kind_at(cuts.points)
     every, kinds = cuts, kind.mean(axis=1)
     if ring:
-        every, kinds = cuts + ring.cuts, np.concatenate([kinds, ring.kind[ring.cuts.segment]])
+        every += replace(ring.cuts, segment=ring.cuts.segment + len(network.graph.chains))
+        kinds = np.concatenate([kinds, ring.kind[ring.cuts.segment]])
 
     width, error, blur = every.width, np.zeros(len(every)), None
     if eye.photograph and len(every):

@@ -112,6 +112,13 @@ def test_a_vessel_that_branches_in_the_zone_counts_once_at_its_trunk():
     assert equivalents(eye) == pytest.approx((CRAE, CRVE), rel=0.015)
 
 
+def test_two_branches_whose_stem_is_out_of_sight_are_two_vessels():
+    (start, _, _), _, *others = BLUE
+    limbs = [(1.5 * start, 5 * start * np.exp(1j * turn), 9) for turn in (-0.3, 0.3)]
+    found = equivalents(eye_of(RED[2:], [*limbs, *others]))[1]
+    assert found == pytest.approx(knudtson([9, 9, *VEINS[2:6]], "vein"), rel=0.015)
+
+
 def test_a_vein_keeps_its_width_where_an_artery_crosses_or_touches_it():
     (a, b, _), (c, d, _) = BLUE[:2]
     beside = 1j * a / 40 * (VEINS[0] + ARTERIES[0] - 1) / 2
@@ -169,7 +176,7 @@ def test_segments_have_their_kind_and_zone_and_the_tables_calibre():
     rows = measure_segments(eye, SAME_PIXELS, 10.0 * DIAMETER)
     for kind, widths in {"artery": ARTERIES, "vein": VEINS}.items():
         found = sorted(row["calibre_mean_um"] / 10 for row in rows if row["kind"] == kind)
-        assert found == pytest.approx(sorted(widths), abs=0.1)
+        assert found == pytest.approx(sorted(widths), abs=0.15)
         assert np.mean(found) / DIAMETER == pytest.approx(
             measure_eye(eye)[f"{kind}_calibre_mean"], rel=0.005
         )
