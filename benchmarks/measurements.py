@@ -1,9 +1,12 @@
 """How the measurements repeat, bear changes to a photograph and agree with labels; their cost.
 
-Parts: repeatability, sensitivity, agreement, round_trip and cost.
+Parts: repeatability, sensitivity, agreement, round_trip and cost. Naming `dictionary` beside
+repeatability also saves the ICCs that the data dictionary gives.
 """
 
+import json
 import operator
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,7 +20,16 @@ from skimage.morphology import skeletonize
 from skimage.morphology import thin as library_thin
 
 import retina_dask
-from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
+from benchmarks.harness import (
+    ONLY,
+    cpu_seconds,
+    data,
+    duration,
+    print_table,
+    quick,
+    scratch,
+    selected,
+)
 from retina_dask.basics.arrays import Array, Bytes
 from retina_dask.basics.heap import keep_heap
 from retina_dask.decoding.photographs import decode_photograph, load_vessels, read_bytes
@@ -25,6 +37,7 @@ from retina_dask.evaluation.repeatability import Sums
 from retina_dask.inputs.listing import list_inputs
 from retina_dask.measures.columns import (
     CIRCUMSTANCES,
+    ICC_FILE,
     MAIN_MEASURES,
     MEASURE_COLUMNS,
     SCALE_COLUMNS,
@@ -91,14 +104,16 @@ def repeatability(folder: Path) -> None:
     # The methods were chosen on every other person, and never on the rest.
     chosen_on = people.isin(sorted(set(people))[1::2])
     usable = table["quality_grade"] != "reject"
+    figures = {}
 
     def cells(name: str) -> Iterator[object]:
         values = table[name].astype(float)
         every, *halves, graded = (
             Sums.of_values(values.where(rows).to_numpy(), eyes.to_numpy(str)).repeatability()
-            for rows in (values.notna(), chosen_on, ~chosen_on, usable)
+            for rows in (values.notna(), usable & chosen_on, usable & ~chosen_on, usable)
         )
         if graded.icc is not None:
+            figures[name] = round(graded.icc, 2)
             interval = f"{graded.icc_low:.2f} to {graded.icc_high:.2f}"
             yield from (f"{graded.icc:.3f}", interval, f"{graded.within_sd:.2g}", graded.eyes)
             yield f"{every.icc:.3f} ({every.eyes})"
@@ -111,6 +126,8 @@ def repeatability(folder: Path) -> None:
         ["Measure", *headings, "Half chosen on", "Other half"],
         ([f"`{c.name}`", *cells(c.name)] for c in columns if c.dtype != "string"),
     )
+    if "dictionary" in os.environ.get(ONLY, "").split(","):
+        ICC_FILE.write_text(json.dumps(figures, indent=0) + "\n")
 
 
 def sensitivity(folder: Path) -> None:

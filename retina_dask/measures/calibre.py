@@ -32,9 +32,11 @@ class Calibres(NamedTuple):
 def fit_calibres(profiles: Profiles, cuts: Cuts, kind: Array, diameter: float) -> Calibres:
     """`kind` runs from 1 for an artery to -1 for a vein."""
     probes = profiles.every(max(1, len(cuts) // _PROBES))
-    blur = fit_bands(probes, np.empty((len(probes.width), 0)), 1.5, steps=4).blur
+    blur = fit_bands(probes, np.empty((len(probes.width), 0)), 1.5, steps=5).blur
     alike = profiles.blurred(COMMON_BLUR**2 - blur**2)
     bands = fit_bands(alike, _blur_pattern(cuts, diameter), max(blur, COMMON_BLUR), steps=4)
+    if blur > COMMON_BLUR:  # Nothing was added, and the second fit has had longer to get there.
+        blur = bands.blur
     return Calibres(*_with_mask(bands, cuts, profiles.width, kind), blur)
 
 

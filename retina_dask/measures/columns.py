@@ -4,8 +4,10 @@ In the formulas B is the vessel mask, R the visible field of view (FOV), L the l
 centreline and C its chord.
 """
 
+import json
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from retina_dask.basics.columns import Column
 
@@ -25,6 +27,9 @@ _KNUDTSON = (
 _ZONES = {"b": "0.5 to 1", "c": "0.5 to 2"}
 
 MICROMETRES = "_um"
+# Written by `python -m benchmarks measurements --only repeatability,dictionary`.
+ICC_FILE = Path(__file__).with_name("icc.json")
+_ICC: dict[str, float] = json.loads(ICC_FILE.read_bytes())
 
 
 def part_name(name: str, kind: str = "", zone: str = "") -> str:
@@ -40,6 +45,10 @@ def _part(column: Column, kind: str, zone: str) -> Column:
     )
     name = part_name(column.name, kind, zone)
     return replace(column, name=name, meaning=column.meaning + which + where)
+
+
+def _with_icc(*columns: Column) -> tuple[Column, ...]:
+    return tuple(replace(column, icc=_ICC.get(column.name)) for column in columns)
 
 
 def _in_micrometres(columns: Iterable[Column]) -> tuple[Column, ...]:
@@ -252,11 +261,11 @@ _PARTS = tuple(
 )
 
 # The measures that suit most studies, and those of all vessels in the whole field.
-MAIN_MEASURES = (*_AROUND_THE_DISC, *_WHOLE)
-MEASURE_COLUMNS = (*MAIN_MEASURES, *_PARTS, *CIRCUMSTANCES)
+MAIN_MEASURES = _with_icc(*_AROUND_THE_DISC, *_WHOLE)
+MEASURE_COLUMNS = (*MAIN_MEASURES, *_with_icc(*_PARTS), *CIRCUMSTANCES)
 _LENGTHS = [column for column in (*MAIN_MEASURES, *_PARTS) if column.unit == _LENGTH]
 LENGTHS = tuple(column.name for column in _LENGTHS)
-SCALE_COLUMNS = (
+SCALE_COLUMNS = _with_icc(
     Column(
         "scale_source",
         "string",

@@ -14,7 +14,7 @@ from retina_dask.measures.profiles import read_profiles
 from retina_dask.measures.ring import trace_ring
 
 # Beyond this blur, in FOV diameters, most vessels are narrower than their own blurred edges.
-GREATEST_BLUR = 0.0033
+GREATEST_BLUR = 0.0032
 LEAST_IN_VIEW = 0.5
 
 

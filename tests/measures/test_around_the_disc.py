@@ -78,7 +78,7 @@ def test_spokes_in_a_mask():
     assert row["artery_length_density"] == pytest.approx(7 * 210 * DIAMETER / FIELD.sum(), rel=0.02)
 
 
-@pytest.mark.parametrize(("blur", "zoom"), [(0.4, 2), (0.6, 1), (1.0, 2), (1.6, 1)])
+@pytest.mark.parametrize(("blur", "zoom"), [(0.4, 2), (0.6, 1), (1.0, 2), (1.5, 1)])
 def test_a_photograph_gives_true_widths_however_blurred(blur, zoom):
     eye = seen_with(blur, zoom)
     row = measure_eye(eye)
@@ -94,7 +94,7 @@ def test_the_light_reflex_does_not_widen_vessels():
 
 
 def test_a_photograph_out_of_focus_has_no_widths():
-    row = measure_eye(seen_with(3))
+    row = measure_eye(seen_with(1.9))
     assert row["equivalents_reason"] == row["calibre_reason"] == "out_of_focus"
     assert row["crae"] is row["calibre_mean"] is row["vein_calibre_mean_zone_b"] is None
     assert row["vessel_density"] > 0
