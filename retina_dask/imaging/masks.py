@@ -24,8 +24,9 @@ def as_drawing(pixels: Array) -> Bytes:
     colours = as_rgb(pixels)
     if pixels.shape[2] in (2, 4) and not colours.any() and not pixels[..., -1].all():
         return np.ascontiguousarray(as_bytes(pixels[..., -1]))  # Black ink on a clear sheet.
-    red, green, blue = map(np.asarray, cv2.split(colours))
-    return red if np.array_equal(red, green) and np.array_equal(red, blue) else colours
+    red, green, blue = cv2.split(colours)
+    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
+    return np.asarray(red, np.uint8) if is_grey else colours
 
 
 def as_mask(drawing: Bytes) -> Mask:

@@ -97,7 +97,7 @@ def _reduce(image: GridImage) -> tuple[Array, Array]:
 
 def _sharpness(log: Array, smooth: Array, inside: Bytes) -> tuple[float, float, float]:
     """The slope of fine on coarse detail, which noise hardly moves; the mean and median coarse."""
-    wide = np.asarray(cv2.GaussianBlur(smooth, (15, 15), 3))
+    wide: Array = cv2.GaussianBlur(smooth, (15, 15), 3)
     across, squared, size = _detail_means(log, smooth, wide, inside)
     # The floor sends a featureless picture to 0 rather than to the ratio of its rounding errors.
     slope = across / (squared + 2e-5)
