@@ -120,7 +120,7 @@ def _counts(selection: Selection) -> list[str]:
     lost = {"could not be processed": flow.failed, "had yet to be processed": flow.pending}
     lost |= {"duplicated another": flow.duplicates, "had too low a quality": flow.rejected}
     causes = _listed([f"{count:,} {cause}" for cause, count in lost.items() if count])
-    rest = f"{causes}, leaving {flow.usable:,} usable" if causes else "all were usable"
+    rest = f"{causes}, leaving {flow.usable:,} usable" if causes else "none was unusable"
     said.append(f"Of {_counted(flow.found, 'photograph')}, {rest}.")
     if not flow.analysed:
         return said
