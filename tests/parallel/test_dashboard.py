@@ -42,7 +42,7 @@ def test_a_default_run_listens_on_loopback_only(running):
 
 
 def test_the_page_shows_the_whole_archive_until_the_run_is_killed(running, page):  # noqa: F811
-    page.goto(re.search(r"Dashboard: (\S+)", running[1])[1])
+    page.goto(re.search(r"Dashboard: (\S+)", running[1])[1], wait_until="domcontentloaded")
     page.click("text=Archive")
     assert page.inner_text("#total") == "601"
     assert page.inner_text("#failed") == "1"
@@ -76,7 +76,7 @@ def test_the_page_says_how_the_run_ended_once_it_has_gone(page, width, ending): 
     with (
         quiet_dask(),
         LocalCluster(n_workers=0, **local) as cluster,
-        Client(cluster) as client,
+        Client(cluster, set_as_default=False) as client,
         suppress(KeyboardInterrupt),
         watched(client, before, None, False) as count,
     ):

@@ -113,6 +113,7 @@ def test_a_trained_model_redoes_the_stage_and_is_remembered(eye, small_model):
     ],
 )
 def test_labels_that_cannot_be_right_are_refused(eye, heading, line, parameters, message):
+    pytest.importorskip("torch")
     with pytest.raises(UsageError, match=message):
         retina_dask.train(
             manifest(eye, heading, line), method="landmarks", parameters=parameters, **QUIET
