@@ -13,7 +13,7 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from skimage.filters import frangi
 
-from benchmarks.archives import MANIFEST, OUT, STORE, Call, make_archive, originals
+from benchmarks.archives import OUT, STORE, Call, make_archive, originals
 from benchmarks.harness import cpu_seconds, data, duration, print_table, quick, scratch, selected
 from benchmarks.plain_salem import PlainSalem
 from retina_dask.basics.arrays import Bytes
@@ -24,19 +24,15 @@ from retina_dask.parallel.serial import one_thread_each
 
 PHOTOGRAPHS = "{archive}/path"
 # Two archives differ by this many images, and the difference in their cost leaves start-up out.
-FURTHER = {"DRIVE/test": 240, "HRF": 64}
+FURTHER = {"DRIVE/test": 160, "HRF": 48}
 RUNS = {
-    "segment, salem, no measures": Call(
+    "segment": Call("segment", (PHOTOGRAPHS,), {"output": STORE}),
+    "segment --no-measures": Call("segment", (PHOTOGRAPHS,), {"output": OUT, "measures": False}),
+    "segment --model cascade": Call("segment", (PHOTOGRAPHS,), {"output": OUT, "model": "cascade"}),
+    "segment --model salem --no-measures": Call(
         "segment", (PHOTOGRAPHS,), {"output": OUT, "model": "salem", "measures": False}
     ),
-    "segment, salem": Call("segment", (PHOTOGRAPHS,), {"output": OUT, "model": "salem"}),
-    "segment, cascade": Call("segment", (PHOTOGRAPHS,), {"output": OUT}),
-    "segment, cascade, FOV masks read": Call("segment", (MANIFEST,), {"output": STORE}),
-    "evaluate, FOV masks read": Call(
-        "evaluate", (STORE, MANIFEST), {"allow_training_images": True}
-    ),
     "export --masks": Call("export", (STORE,), {"masks": OUT}),
-    "export --probabilities": Call("export", (STORE,), {"probabilities": OUT}),
     "export --overlays": Call("export", (STORE,), {"overlays": OUT}),
 }
 RATIOS = ("CPU time", "Times faster than plain salem", "Share of frangi")
@@ -106,13 +102,15 @@ def runs() -> None:
         few = 16
         many = few + (16 if quick() else FURTHER[dataset])
         archives = [make_archive(originals(dataset, 20), n, folder / str(n)) for n in (few, many)]
-        for name in ("segment, salem", "segment, cascade"):  # Compile before anything is timed.
+        for name in [name for name in RUNS if name.startswith("segment")]:  # Compile before anything is timed.
             RUNS[name].run(
                 make_archive(originals(dataset, 1), 1, folder / name), folder / name / "s"
             )
         for name, call in RUNS.items():
             shorter, longer = (call.run(one, one / name, workers=1).cpu for one in archives)
             yield name, *ratios((longer - shorter) / (many - few))
+        sizes = (sum(f.stat().st_size for f in one.glob("store/*/*")) for one in archives)
+        yield "The store of `segment`", f"{np.diff(list(sizes))[0] / (many - few) / 1e3:.1f} kB"
 
     for dataset in FURTHER:
         with scratch() as folder:

@@ -17,7 +17,7 @@ def start(folder: Path) -> None:
             yield f"`demo`: {name}", duration(cost.wall)
         yield "`--help`", duration(min(run(COMMAND, "--help").wall for _ in range(3)))
         photograph = data("DRIVE/test/images/01_test.tif")
-        for model in ("cascade", "salem"):
+        for model in ("learned", "salem"):
             command = COMMAND, "segment", photograph, "--model", model, "-o"
             wall = min(run(*command, folder / f"{model}-{attempt}").wall for attempt in range(3))
             yield f"`segment`, one photograph, {model}", duration(wall)
@@ -26,19 +26,19 @@ def start(folder: Path) -> None:
 
 
 def workers(folder: Path) -> None:
-    few, many = (100, 200) if quick() else (100, 1100)
+    few, many = (100, 200) if quick() else (96, 608)
     files = originals("DRIVE/test", 20)
     archives = [make_archive(files, count, folder / str(count)) for count in (few, many)]
     seconds = {}
     for count in (1, 2):
-        options = "--model", "salem", "--workers", count
+        options = "--workers", count
         shorter, longer = (
             run(COMMAND, "segment", one / "path", "-o", one / f"store-{count}", *options).wall
             for one in archives
         )
         seconds[count] = longer - shorter
     print_table(
-        f"{many - few:,} further DRIVE images with salem, start-up aside",
+        f"{many - few:,} further DRIVE images, start-up aside",
         ("Workers", "Wall time", "Images a second", "Times one worker"),
         [
             (count, duration(wall), f"{(many - few) / wall:.0f}", f"{seconds[1] / wall:.2f}")
