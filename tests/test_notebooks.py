@@ -8,7 +8,7 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 FIGURES = {
-    "1-first-segmentation": 2,
+    "1-first-segmentation": 3,
     "2-the-papers-methods": 4,
     "3-an-archive-on-a-cluster": 1,
     "4-a-cohort": 1,
