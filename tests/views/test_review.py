@@ -151,8 +151,10 @@ def test_the_grid_finds_what_the_table_holds(page, cohort, tmp_path):
         rejected = rejected.drop_duplicates("branching_angle", keep=False)
         expect(ids.first).to_have_text(rejected.id.iloc[0])
         assert cut_off(page) == []
+        page.keyboard.press("r")  # With no card in hand, a key only picks one up.
+        expect(page.locator("#grid .tile").first).to_be_focused()
         # Accepting takes a row out of the filter, which must not shift the next page.
-        for key in "aan":
+        for key in "an":
             page.keyboard.press(key)
         expect(page.locator("#found")).to_have_text(f"49 to 96 of {found} photographs")
         assert decided(cohort) == {rejected.id.iloc[0]: "accept"}
