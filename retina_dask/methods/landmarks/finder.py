@@ -84,7 +84,7 @@ class Finder:
             return Landmarks(stated or looks.point_of(near, side)), f"outline_{fault}"
         if stated:
             return Landmarks.of_radii(stated, margin.radii * side), None
-        shift = self._disc_shift * survey.span
+        shift = self._disc_shift * looks.DISCS_PER_SPAN * margin.diameter
         centre = looks.point_of(margin.centre + shift, side)
         assert centre is not None
         return _outlined(centre, margin.radii * side, -shift * side), None
