@@ -16,12 +16,11 @@ from retina_dask.methods.landmarks.sighting import CloseUp, Margin, Overview, Pe
 from retina_dask.methods.model import Model
 
 # The belief that a landmark needs where the other bears it out, and where it stands alone.
-_SURE, _SURE_ALONE = 0.5, 0.7
+_SURE, _SURE_ALONE = 0.5, 0.8
 # The distance between the two, over the span that the size of the anatomy suggests.
 _SPANS = 0.6, 1.5
-# Exudates and scars can draw a fair belief, but they have no clear margin.
-_SURE_WITHOUT_MARGIN = 0.9
-_CLEAR, _MOST_DOUBT = 0.13, 0.2
+# Shares of the disc's area in doubt. Exudates can draw a fair belief, but have no clear margin.
+_CLEAR, _MOST_DOUBT = 0.15, 0.2
 _LEAST_IN_VIEW = 0.5
 
 
@@ -78,7 +77,7 @@ class Finder:
         near = looks.position_of_point(stated, side) if stated else survey.disc.at
         assert near is not None
         margin = self._close_up.margin(rgb, fov, near, survey.span)
-        if not stated and survey.disc.belief < _SURE_WITHOUT_MARGIN and margin.doubt > _CLEAR:
+        if not stated and survey.disc.belief < _SURE_ALONE and margin.doubt > _CLEAR:
             return Landmarks(), "disc_unsure"
         if fault := _fault(margin, near, fov):
             return Landmarks(stated or looks.point_of(near, side)), f"outline_{fault}"
