@@ -84,7 +84,7 @@ def train(
         job = settings, seen, corpus.sources, base and base.digest
         url = None if output is None else f"{absolute(os.fspath(output))}.checkpoint"
         checkpoint = Checkpoint(url if hasattr(recipe, "RESUMABLE") else None, job, progress)
-        given = [base.fitted] if base else []
+        given: list[object] = [base.fitted] if base else []
         given += [checkpoint] if hasattr(recipe, "RESUMABLE") else []
         fitted = (recipe.adapt if base else recipe.fit)(corpus, settings, *given)
     model = Model(name, settings, fitted, tuple(dict.fromkeys(seen)))

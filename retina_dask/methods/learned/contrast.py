@@ -24,7 +24,7 @@ def contrast(rgb: Bytes, fov: Mask) -> Floats:
     sums = _cell_sums(rgb, fov, _LOG)
     smooth: Array = cv2.GaussianBlur(sums, (0, 0), _SIGMA, borderType=cv2.BORDER_CONSTANT)
     coarse = smooth[..., :3] / np.maximum(smooth[..., 3:], 1e-6)
-    rows = np.stack([cv2.resize(coarse[..., c], (width, len(coarse))) for c in range(3)])
+    rows: Array = np.stack([cv2.resize(coarse[..., c], (width, len(coarse))) for c in range(3)])
     planes = np.empty((3, height, width), np.float32)
     _subtract(rgb, fov, _LOG, rows, planes)
     return planes

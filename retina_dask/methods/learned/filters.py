@@ -51,7 +51,7 @@ class Filters:
         (top, height), (left, width) = self._span(top, height), self._span(left, width)
         rgb, fov = (_window(x, top, left, height, width) for x in (image.rgb, image.fov))
         output, summary = self._session(contrast(rgb, fov))
-        area = np.count_nonzero(fov)
+        area = int(np.count_nonzero(fov))
         pixels, logits = np.empty(area, np.intp), np.empty((4, area), np.float32)
         side = len(image.fov)
         count = _gather(output, fov, top * side + left, side, FLOOR, pixels, logits)

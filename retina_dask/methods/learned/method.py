@@ -92,7 +92,8 @@ def _trained(corpus: Corpus, settings: Settings, journal: Journal, base: Fitted 
         )
     from retina_dask.methods.learned.training import learn_filters
 
-    weights = learn_filters(corpus, settings, journal, base and _weights(base.arrays, settings))
+    start = _weights(base.arrays, settings) if base else None
+    weights = learn_filters(corpus, settings, journal, start)
     filters = Filters(settings.net, _weights(weights, settings))
     summaries, has_kinds = _survey(corpus, filters, settings)
     # Trained further without such labels, the artery and vein plane drifts into nonsense.

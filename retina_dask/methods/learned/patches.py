@@ -39,7 +39,7 @@ class Patches:
         zoom = FINER * np.exp(random.uniform(-0.3, 0.25) * min(1, 0.3 + self.strength))
         view = self._view(len(lesson.picture), zoom, random)
         picture, truth = (self._warp(x, view) for x in (lesson.picture, lesson.truth))
-        inside = cv2.extractChannel(picture, 3)
+        inside: Array = cv2.extractChannel(picture, 3)
         if self._sometimes(0.1, random):  # A field that is smaller, or cut off by the frame.
             rim = np.zeros_like(inside)
             x, y = (int(at) for at in self.side * random.uniform(0.2, 0.8, 2))
@@ -71,11 +71,11 @@ class Patches:
 
     def _texture(self, stock: Sequence[Floats], random: Generator) -> Array:
         view = self._view(tissue.SIDE, between(0.7, 1.2, random), random)
-        return self._warp(stock[random.integers(len(stock))], view)
+        return self._warp(stock[int(random.integers(len(stock)))], view)
 
     def _eye(self, picture: Bytes, truth: Bytes, inside: Array, random: Generator) -> Array:
         """Other tissue, seen through other media under other light."""
-        gain = np.zeros((self.side, self.side, 3), np.float32)
+        gain: Array = np.zeros((self.side, self.side, 3), np.float32)
         if self._sometimes(0.3, random):
             cv2.scaleAdd(
                 self._texture(self._choroids, random), between(0.08, 0.6, random), gain, gain
@@ -83,8 +83,8 @@ class Patches:
         if self._sometimes(0.35, random):
             cv2.scaleAdd(self._texture(self._lesions, random), random.uniform(0.4, 1), gain, gain)
         level = np.array(cv2.mean(picture[::8, ::8])[:3], np.float32)
-        light = 1 + self.strength * random.uniform(0, 0.2) * clouds(self.side, 160, random)
-        haze = np.zeros_like(light)
+        light: Array = 1 + self.strength * random.uniform(0, 0.2) * clouds(self.side, 160, random)
+        haze: Array = np.zeros_like(light)
         if self._sometimes(0.4, random):
             haze = random.uniform(0, 0.5) + 0.2 * clouds(
                 self.side, between(50, 250, random), random
@@ -97,10 +97,11 @@ class Patches:
             shadow = clouds(self.side, between(100, 300, random), random) * between(1, 3, random)
             light *= 1 - random.uniform(0.3, 0.8) / (1 + np.exp(2 - 2 * shadow))
         veil = level * np.exp(random.normal(0.1, 0.15, 3)).astype(np.float32)
-        _compose(picture, truth, cv2.exp(gain, gain), light, haze, veil)
+        cv2.exp(gain, gain)
+        _compose(picture, truth, gain, light, haze, veil)
         return gain
 
-    def _camera(self, rgb: Array, random: Generator) -> Bytes:
+    def _camera(self, rgb: Array, random: Generator) -> Array:
         """Other optics, colour response, sensor and compression."""
         if self._sometimes(0.35, random):
             rgb = cv2.GaussianBlur(rgb, (0, 0), between(0.5, 1.2 + (random.random() < 0.3), random))
@@ -140,7 +141,9 @@ class Patches:
             weights = _LUMINANCE if random.random() < 0.5 else np.array([0.0, 1, 0])
             rgb = cv2.transform(rgb, np.tile(weights, (3, 1)))
         elif self._sometimes(0.04, random):  # An empty channel or two.
-            rgb = cv2.transform(rgb, np.diag(random.choice([[0.0, 1, 1], [0, 1, 0], [1, 1, 0]])))
+            rgb = cv2.transform(
+                rgb, np.diag(random.choice(np.array([[0.0, 1, 1], [0, 1, 0], [1, 1, 0]])))
+            )
         if self._sometimes(0.05, random):
             equaliser = cv2.createCLAHE(random.uniform(1.5, 4), (4, 4))
             rgb = cv2.merge([equaliser.apply(plane) for plane in cv2.split(rgb)])

@@ -25,13 +25,13 @@ def between(low: float, high: float, random: Generator) -> float:
 
 def choroid(trees: Sequence[Bytes], random: Generator) -> Floats:
     """The log gain of a tessellated fundus: pale, wide, crowded vessels with pigment between."""
-    bands = np.zeros((SIDE, SIDE), np.float32)
+    bands: Array = np.zeros((SIDE, SIDE), np.float32)
     if random.random() < 0.5:
         for _ in range(random.integers(3, 8)):
-            tree = trees[random.integers(len(trees))]
+            tree = trees[int(random.integers(len(trees)))]
             middle = len(tree) / 2
             zoom = between(0.8, 2.0, random) * 1.5 * SIDE / len(tree)
-            turn = cv2.getRotationMatrix2D((middle, middle), random.uniform(0, 360), zoom)
+            turn: Array = cv2.getRotationMatrix2D((middle, middle), random.uniform(0, 360), zoom)
             turn[:, 2] += SIDE / 2 - middle + random.uniform(-150, 150, 2)
             layer = cv2.warpAffine(tree, turn, (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT)
             bands = np.maximum(bands, layer * np.float32(random.uniform(0.6, 1) / 255))
@@ -39,8 +39,8 @@ def choroid(trees: Sequence[Bytes], random: Generator) -> Floats:
         y, x = np.indices((SIDE, SIDE), np.float32)
         for _ in range(random.integers(2, 4)):
             flow = clouds(SIDE, between(12, 30, random), random, between(1.5, 6, random))
-            bent = (axis + 25 * clouds(SIDE, 130, random) for axis in (x, y))
-            flow = cv2.remap(flow, *bent, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+            across, down = (axis + 25 * clouds(SIDE, 130, random) for axis in (x, y))
+            flow = cv2.remap(flow, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
             bands = np.maximum(bands, np.exp(-np.square(flow / between(0.2, 0.45, random))))
     bands = cv2.GaussianBlur(bands, (0, 0), between(1.0, 2.8, random))
     bands = (bands - bands.mean()) * (0.8 + 0.35 * clouds(SIDE, 200, random)).clip(0, 1.3)
