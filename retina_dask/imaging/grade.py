@@ -42,7 +42,7 @@ LIMITS = (
     Limit("few_vessels", "vessel_density", 0.04, 0.02),
     Limit("uncertain_fov", "fov_fit", 0.6, 0.2),
     Limit("narrow_field", "disc_share", 0.26, 0.3),
-    Limit("unfamiliar", "unfamiliarity", 2.5, 3.5),
+    Limit("unfamiliar", "unfamiliarity", 3.0, 4.2),
 )
 # Of the flags in `picture_flags`, whether each rejects. Older versions wrote others there too,
 # which `LIMITS` now decides.
