@@ -61,12 +61,6 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
     """
     cover = np.pad(within_region(mask, region), BORDER)
     vessel = cover > 0 if mask.dtype == bool else above_share(cover, _TRACED)
-    # A pinhole would split the centreline and stop the search for the edges.
-    neighbours = cv2.boxFilter(
-        vessel.view(np.uint8), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT
-    )
-    pinholes = np.flatnonzero((neighbours >= 7) & ~vessel)
-    vessel.flat[pinholes], cover.flat[pinholes] = True, 255
     depth = np.asarray(cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5), np.float32)
     graph = skeleton_graph(thin(vessel), depth)
     return Network(cover, vessel, graph, mask.dtype != bool)
