@@ -45,4 +45,5 @@ class Vessels(NamedTuple):
         """Each kind x 255, a pixel beyond the mask too, where resampling may move an edge."""
         kinds = [kind.view(np.uint8) * np.uint8(255) for kind in (self.artery, self.vein)]
         square = np.ones((3, 3), np.uint8)
-        return [np.where(self.mask, kind, cv2.dilate(kind, square)) for kind in kinds]
+        outside = self.mask.view(np.uint8) - np.uint8(1)  # 255 outside, and quicker than `where`.
+        return [kind | (cv2.dilate(kind, square) & outside) for kind in kinds]
