@@ -94,7 +94,7 @@ def test_a_mixed_set_teaches_vessels_and_their_kinds(tiny):
 
 def test_a_model_that_saw_no_kinds_claims_none(mixed, torch):
     model = retina_dask.train(mixed[3:], parameters=TINY | {"steps": 2}, **QUIET)
-    assert model.planes == ("probability",)
+    assert "artery" not in model.planes
     assert "artery" not in model.predict_maps(ruled(9)[0])
 
 

@@ -9,6 +9,7 @@ from retina_dask import load_model
 from retina_dask.basics.errors import UsageError
 from retina_dask.imaging.simulate import draw_fundus
 from retina_dask.methods import salem
+from retina_dask.methods.model import method_settings
 from retina_dask.methods.model_file import save_model
 
 FORMAT_1 = Path(__file__).parents[1] / "store" / "format-1"
@@ -49,3 +50,9 @@ def test_a_learned_model_with_wrong_arrays_is_refused(name, harm):
     arrays = model.fitted.arrays | {name: harm(model.fitted.arrays[name])}
     with pytest.raises(UsageError, match="model"):
         replace(model, fitted=replace(model.fitted, arrays=arrays)).predict(draw_fundus(0, 160)[0])
+
+
+def test_the_bundled_model_has_its_pipelines_settings():
+    pipeline = Path(__file__).parents[2] / "pipelines" / "bundled-learned.toml"
+    parameters = msgspec.toml.decode(pipeline.read_bytes())["train"]["parameters"]
+    assert load_model().settings == method_settings("learned", parameters)

@@ -21,13 +21,7 @@ from retina_dask.methods.network.unet import Weights
 from retina_dask.methods.protocol import Corpus, Example, Fitted, Journal, Prediction, Predictor
 
 # What adapting does not take over from the model's own training.
-ADAPTING = {
-    "steps": 0,
-    "shares": (),
-    "upright": False,
-    "thinnest": 0.0,
-    "threshold": 0.4,
-}
+ADAPTING = {"steps": 0, "shares": (), "thinnest": 0.0, "threshold": 0.4}
 RESUMABLE = True
 
 

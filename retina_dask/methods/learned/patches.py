@@ -24,7 +24,6 @@ class Patches:
     def __init__(self, lessons: Sequence[Lesson], settings: Settings) -> None:
         random = np.random.default_rng(settings.seed)
         self.side, self.strength = settings.patch, settings.augmentation
-        self._upright = settings.upright
         trees = [
             np.ascontiguousarray(one.truth[..., 0]) for one in lessons[:: len(lessons) // 16 + 1]
         ]
@@ -56,8 +55,6 @@ class Patches:
         """A random turn, mirror and slight squeeze, from a patch's pixels to its source's."""
         angle, squeeze = random.uniform(0, 2 * np.pi), np.exp(random.uniform(-0.08, 0.08))
         mirror = random.choice([-1, 1])
-        if self._upright:
-            angle, mirror = (angle - np.pi) / 8, 1
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         linear = zoom * turn * [squeeze * mirror, 1 / squeeze]
         reach = max(0.47 * source_side - 0.36 * zoom * self.side, 0) * np.sqrt(random.random())

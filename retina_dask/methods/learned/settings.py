@@ -23,7 +23,6 @@ class Settings(Parameters, frozen=True, kw_only=True):
     batch: Annotated[int, Meta(ge=1, le=64)] = 3
     shares: tuple[Annotated[float, Meta(gt=0, le=1e6)], ...] = ()
     augmentation: Annotated[float, Meta(ge=0, le=1)] = 0.7
-    upright: bool = False
     thinnest: Annotated[float, Meta(ge=0, le=8)] = 1.0
 
     samples: Annotated[int, Meta(ge=1000, le=2_000_000)] = 120_000
