@@ -10,8 +10,15 @@ LOOPBACK = "127.0.0.1"
 DASHBOARD = f"{LOOPBACK}:8787"
 # Near a limit a worker pauses. Tasks leave nothing to spill, so it would never resume.
 NO_MEMORY_LIMIT = 0
-# A lost worker's tasks come back to the driver at once, which knows how to run them safely.
-DASK_SETTINGS = {"distributed.scheduler.allowed-failures": 0}
+DASK_SETTINGS = {
+    # A lost worker's tasks come back to the driver at once, which knows how to run them safely.
+    "distributed.scheduler.allowed-failures": 0,
+    # Dask watches itself up to a hundred times a second, on the cores that the workers need.
+    "distributed.worker.profile.interval": "100ms",
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.worker.memory.monitor-interval": "2s",
+}
 
 
 @contextmanager

@@ -25,7 +25,7 @@ R = TypeVar("R")
 # Enough queued that no worker waits for the driver.
 TASKS_PER_THREAD, LEAST_WINDOW = 4, 32
 # Polling costs the driver far less than a callback for each future.
-POLL_EVERY = 0.02
+POLL_EVERY = 0.05
 # A task that loses this many workers in turn is taken to be their killer, and stops the run.
 MOST_LOSSES = 10
 
