@@ -63,9 +63,9 @@ class Guard:
                 raise passing_trouble(error) or error from None
             if reply is not None:
                 _idle.append(child)
-                result, error = reply
-                if error is not None:
-                    raise error
+                result, raised = reply
+                if raised is not None:
+                    raise raised
                 return result
             fault = child.fault(self)
         raise fault
