@@ -49,14 +49,17 @@ def fit_bands(profiles: Profiles, pattern: Array, blur: float, steps: int) -> Ba
     weights, prior = np.zeros(terms.shape[1]), np.full(terms.shape[1], _PATTERN**-2)
     weights[0], prior[0] = blur, 1e-9
     blurs, solved = np.full(count, blur), np.empty((3, 7, count))
+    # A thin vessel shows the blur itself; a wide one's edges also show its own shape.
+    thinness = 1 / np.maximum(profiles.width, 2)
+    thinness /= thinness.mean()
 
     for step in range(steps):
         _solve(profiles.brightness, profiles.usable, profiles.spacing, own, blurs, solved)
         move, coupling, spread = solved
         if step:  # Until the bands are roughly in place they say nothing of the blur.
             information, pull = coupling[_BLUR], move[_BLUR]
-            trust = 1 / (1 + information * (_STRAY * weights[0]) ** 2)
-            trust /= 1 + trust * pull**2 / (4 * information + 1e-9)
+            trust = thinness / (1 + information * (_STRAY * weights[0]) ** 2)
+            trust /= 1 + trust / thinness * pull**2 / (4 * information + 1e-9)
             curvature = (terms.T * (trust * information)) @ terms + np.diag(prior)
             change = np.linalg.solve(curvature, terms.T @ (trust * pull) - prior * weights)
             weights += change / max(1, abs(change[0]) / (0.4 * weights[0]))
