@@ -102,7 +102,7 @@ def runs() -> None:
         few = 16
         many = few + (16 if quick() else FURTHER[dataset])
         archives = [make_archive(originals(dataset, 20), n, folder / str(n)) for n in (few, many)]
-        for name in [name for name in RUNS if name.startswith("segment")]:  # Compile before anything is timed.
+        for name in list(RUNS)[:4]:  # Compile before anything is timed.
             RUNS[name].run(
                 make_archive(originals(dataset, 1), 1, folder / name), folder / name / "s"
             )

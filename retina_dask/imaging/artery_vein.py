@@ -46,4 +46,4 @@ class Vessels(NamedTuple):
         kinds = [kind.view(np.uint8) * np.uint8(255) for kind in (self.artery, self.vein)]
         square = np.ones((3, 3), np.uint8)
         outside = self.mask.view(np.uint8) - np.uint8(1)  # 255 outside, and quicker than `where`.
-        return [kind | (cv2.dilate(kind, square) & outside) for kind in kinds]
+        return [kind | (np.asarray(cv2.dilate(kind, square), np.uint8) & outside) for kind in kinds]

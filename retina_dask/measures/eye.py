@@ -47,7 +47,7 @@ class Eye:
         kinds: list[Array] = [kind.view(np.uint8) for kind in self.kinds]
         if self.mask.dtype != bool:  # Pixels at a vessel's edge are less than half covered.
             square, edge = np.ones((3, 3), np.uint8), self.cover < 128
-            kinds = [kind | cv2.dilate(kind, square) & edge for kind in kinds]
+            kinds = [kind | np.asarray(cv2.dilate(kind, square), np.uint8) & edge for kind in kinds]
         return {name: self.cover * kind for name, kind in zip(KINDS, kinds, strict=True)}
 
     @cached_property

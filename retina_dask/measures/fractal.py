@@ -30,7 +30,8 @@ def box_counts(mask: Mask, finest: int) -> Iterator[Array]:
     largest = finest << int(OCTAVES[-1])
     height, width = (-size % largest for size in mask.shape)
     touched = cv2.copyMakeBorder(mask.view(np.uint8), largest, height, largest, width, 0)
-    flat, reach, width = touched.ravel(), 1, touched.shape[1]
+    flat: Array = touched.ravel()
+    reach, width = 1, touched.shape[1]
     for side in (finest << OCTAVES).tolist():
         while reach < side:  # What wraps round from the next row is its empty margin.
             step = min(reach, side - reach)

@@ -68,7 +68,7 @@ def trace_ring(eye: Eye) -> Ring | None:
     space = np.zeros((len(ring), int(2 * GAP * eye.diameter) + 4), np.uint8)
     artery, vein = (cover[window] * ring for cover in eye.covers.values())
     both = np.hstack([artery, space, vein])
-    network = trace_network(both > 0 if eye.mask.dtype == bool else both, np.True_)
+    network = trace_network(both > 0 if eye.mask.dtype == bool else both, np.array(True))
     graph, apart = bridged(network.graph, eye.diameter), ring.shape[1] + space.shape[1]
 
     def on_grid(points: Array) -> Array:

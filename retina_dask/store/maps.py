@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 from retina_dask.basics.arrays import Array, Bytes, Mask
@@ -71,16 +72,24 @@ class Maps:
         """The vessels on the grid."""
         if not self._has_corrected_vessels:
             return self._stored_vessels
-        return Vessels(*(part & self.fov for part in self.on_photograph.on_grid(self.placement)))
+        kept, (cover, *shares) = self._stored_vessels, self._shares
+        mask = np.where(self._untouched[0], kept.mask, cover >= 128) & self.fov
+        same = self._untouched[1] & self._untouched[2]
+        artery, vein = (
+            np.where(same, kind, share > cover // 3) & mask
+            for kind, share in zip(kept[1:], shares, strict=True)
+        )
+        return Vessels(mask, artery, vein)
 
     @property
     def cover(self) -> Mask | Bytes:
         """The mask on the grid or, if it was resampled to there, each pixel's share x 255."""
-        if self._has_corrected_vessels:
-            return self.placement.mask_to_grid(self.on_photograph.mask) * self.fov
-        if self.store.info.kind == "measure":
-            return self.array(PROBABILITY.name)
-        return self.vessels.mask
+        if self.store.info.kind != "measure":
+            return self.vessels.mask
+        kept = self.array(PROBABILITY.name)
+        if not self._has_corrected_vessels:
+            return kept
+        return np.where(self._untouched[0], kept, self._shares[0] * self.fov)
 
     @property
     def levels(self) -> Bytes:
@@ -121,6 +130,22 @@ class Maps:
     def fov_on_photograph(self) -> Mask:
         return self.placement.to_photograph(self.array(FOV.name) * np.uint8(255)) >= 128
 
+    @cached_property
+    def _shares(self) -> list[Bytes]:
+        return [self.placement.mask_to_grid(part) for part in self.on_photograph]
+
+    @cached_property
+    def _untouched(self) -> list[Mask]:
+        """Where on the grid the mask, arteries and veins were left alone, and so stay as stored.
+
+        The way to the photograph and back would move every measure, however small the edit.
+        """
+        own = Maps(self.store, self.record, corrected=False)
+        own.row, own._arrays = self.row, self._arrays
+        edits = (a ^ b for a, b in zip(self.on_photograph, own.on_photograph, strict=True))
+        seen = _near(self._shares[0])  # What the picture never showed, nobody could rub out.
+        return [seen & ~_near(self.placement.mask_to_grid(edit)) for edit in edits]
+
     @property
     def _has_corrected_vessels(self) -> bool:
         return self._corrected and not {"mask", "artery_vein"}.isdisjoint(self.record.corrections)
@@ -133,3 +158,7 @@ class Maps:
             for kind in (ARTERY, VEIN)
         )
         return Vessels(mask, *kinds)
+
+
+def _near(share: Bytes) -> Mask:
+    return np.asarray(cv2.dilate(share, np.ones((5, 5), np.uint8))) > 0

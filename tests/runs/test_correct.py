@@ -47,6 +47,20 @@ def test_an_edited_mask_is_measured_kept_and_can_be_undone(run, store, tmp_path)
     assert contents(store) == before
 
 
+def test_a_small_edit_moves_the_measures_little(run, store, tmp_path):
+    (tmp_path / "in").mkdir()
+    Image.fromarray(rd.draw_fundus(0, 900)[0]).save(tmp_path / "in" / ONE)
+    run(tmp_path / "in", model="learned")
+    (before,) = contents(store)
+    rd.export(store, masks=tmp_path / "edits", progress=False)
+    mask = picture(tmp_path / "edits")
+    mask[tuple(np.argwhere(mask)[0])] = 0
+    Image.fromarray(mask).save(tmp_path / f"edits/{ONE}.png")
+    assert correct(store, masks=tmp_path / "edits").changed
+    for name in ("vessel_density", "vessel_length", "calibre_mean", "artery_density"):
+        assert contents(store)[0][name] == pytest.approx(before[name], rel=0.005)
+
+
 def test_one_graders_folder_does_not_undo_anothers(run, store, tmp_path):
     run()
     for folder in [edited_mask(store, id_, tmp_path / id_) for id_ in (ONE, OTHER)]:
