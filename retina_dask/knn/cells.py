@@ -39,7 +39,7 @@ class Cells(NamedTuple):
 
 def principal_axes(points: Floats) -> Floats:
     """A rotation, one axis a column, after which boxes fit correlated features closely."""
-    covariance = np.atleast_2d(np.cov(points, rowvar=False, bias=True))
+    covariance = np.atleast_2d(np.cov(points.T, bias=True))
     return np.ascontiguousarray(np.linalg.eigh(covariance).eigenvectors[:, ::-1], np.float32)
 
 

@@ -9,6 +9,7 @@ from retina_dask.basics.errors import UsageError
 from retina_dask.evaluation.counts import count_levels
 from retina_dask.evaluation.scores import auc, decision_scores
 from retina_dask.experiments.scoring import count_example
+from retina_dask.imaging.artery_vein import Vessels
 from retina_dask.imaging.grid import GridImage
 from retina_dask.imaging.levels import to_levels
 from retina_dask.knn.selection import Ranking
@@ -72,9 +73,16 @@ def test_the_presets_are_the_published_subsets(eyes):
     assert [len(names) for names in staal.PIXEL_PRESETS.values()] == [11, 7, 27]
 
 
-def test_set_probabilities_in_training_come_from_the_other_images(tmp_path):
+def all_that_is_marked(pixels):
+    mask = np.atleast_3d(pixels).any(axis=2)
+    return Vessels(mask, mask & False, mask & False)
+
+
+def test_set_probabilities_in_training_come_from_the_other_images(tmp_path, monkeypatch):
     """With k = 1, a set that could see its own image would get its own label."""
     manifest = write_drawn_set(tmp_path, range(2))
+    # A label that marks the whole field is refused, as a mistake.
+    monkeypatch.setattr("retina_dask.decoding.photographs.as_vessels", all_that_is_marked)
     blank = tmp_path / "eye1-label.png"
     blank.write_bytes((tmp_path / "eye1-fov.png").read_bytes())
     arrays = fit(manifest, "staal", k=1, set_stride=1, pixel_features=["p"]).fitted.arrays
