@@ -129,10 +129,11 @@ def test_decisions_reach_the_grade_and_a_blank_decides_nothing(run, store):
 def test_a_correction_that_is_killed_at_any_write_finishes(run, photos, store, tmp_path):
     run()
     edits = edited_mask(store, ONE, tmp_path / "edits")
-    Image.fromarray(picture(edits)).save(edits / f"{OTHER}.png")
+    for id_ in (OTHER, "patient-0002.png"):
+        Image.fromarray(picture(edits)).save(edits / f"{id_}.png")
     given = {"masks": edits, "table": pd.DataFrame({"id": [ONE], "reviewed": ["accept"]})}
     finished = []
-    for copy in killed_at_each_write(store, lambda copy: correct(copy, **given), at_least=17):
+    for copy in killed_at_each_write(store, lambda copy: correct(copy, **given), at_least=20):
         assert rd.verify(copy, workers=1, progress=False).sound
         correct(copy, **given)
         finished.append(contents(copy))
