@@ -29,6 +29,8 @@ def s3():
         fs = s3fs.S3FileSystem(use_listings_cache=False)
         fs.mkdir("eyes")
         yield fs
+        # The server's buckets outlive it, and other test files use this fixture.
+        fs.rm("eyes", recursive=True)
     server.stop()
 
 
