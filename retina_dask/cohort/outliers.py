@@ -10,7 +10,6 @@ from retina_dask.basics.arrays import Array
 from retina_dask.basics.columns import Column
 from retina_dask.basics.text import plain
 from retina_dask.cohort.rule import RULE_COLUMNS, usable
-from retina_dask.cohort.scanning import scan
 from retina_dask.store.columns import OK
 from retina_dask.store.reader import Store
 from retina_dask.store.tables import as_text, equal
@@ -56,11 +55,6 @@ class Fences:
     measures: tuple[str, ...]
     centre: Array
     spread: Array
-
-    @staticmethod
-    def of_store(store: Store) -> "Fences":
-        parts = scan(store, lambda rows: rows.filter(usable(rows)), outlier_columns(store))
-        return Fences.of_table(pa.concat_tables(parts), site_column(store))
 
     @staticmethod
     def of_table(rows: pa.Table, site: str | None) -> "Fences":

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from retina_dask.basics.arrays import Array, Mask
 from retina_dask.basics.columns import Column
-from retina_dask.cohort.scanning import scan
 from retina_dask.measures.columns import CIRCUMSTANCES, MEASURE_COLUMNS, SCALE_COLUMNS
 from retina_dask.store.columns import FAILED, OK, PENDING, REJECT
 from retina_dask.store.reader import Store
@@ -114,8 +113,3 @@ def count_flow(rows: pa.Table) -> Flow:
         eye_visits=count_groups(rest, EYE),
         visits=count_groups(rest, VISIT),
     )
-
-
-def flow_of(store: Store) -> Flow:
-    """The flow of a whole store."""
-    return count_flow(pa.concat_tables(scan(store, lambda rows: rows, FLOW_COLUMNS)))

@@ -3,7 +3,7 @@
 import xxhash
 
 from retina_dask.basics.errors import DamageError
-from retina_dask.basics.files import read_if_there, remove_file, write_whole
+from retina_dask.basics.files import read_if_there, write_whole
 
 SPARE = ".spare"
 _MARK, _BLANK = b"retina-dask-xxh3:", b"0" * 16
@@ -29,11 +29,6 @@ def read_either(url: str) -> bytes | None:
     if found:
         raise DamageError(url)
     return None
-
-
-def remove_both(url: str) -> None:
-    remove_file(url + SPARE)
-    remove_file(url)
 
 
 def unsound_copies(url: str) -> list[str]:

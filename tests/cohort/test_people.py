@@ -10,7 +10,7 @@ import retina_dask as rd
 from benchmarks.synthetic import ICC, synthetic_store
 from retina_dask.cohort import scanning
 from retina_dask.cohort.duplicates import duplicate_changes
-from retina_dask.cohort.rule import flow_of
+from retina_dask.cohort.rule import FLOW_COLUMNS, count_flow
 from retina_dask.evaluation.repeatability import Sums
 from retina_dask.runs.archive import finish
 from retina_dask.store.writer import open_writer
@@ -77,7 +77,8 @@ def test_eyes_and_people_follow_the_stated_rule(by_hand, tmp_path):
 
 
 def test_the_counts_add_up_and_reach_the_methods_paragraph(by_hand):
-    assert list(flow_of(by_hand).to_dict().values()) == [12, 1, 1, 1, 1, 8, 1, 1, 6, 3, 2, 4, 3]
+    flow = count_flow(by_hand.table.read(list(FLOW_COLUMNS)))
+    assert list(flow.to_dict().values()) == [12, 1, 1, 1, 1, 8, 1, 1, 6, 3, 2, 4, 3]
     text = str(rd.cite(by_hand))
     assert (
         "Of 12 photographs, 1 could not be processed, 1 had yet to be processed, 1 duplicated "
