@@ -11,7 +11,7 @@ from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
 from retina_dask.compiled.kernel import kernel
 
 # The weights of soft Dice, centrelines, artery against vein, and crossings.
-WEIGHTS = (0.5, 0.2, 0.8, 0.3)
+WEIGHTS = (0.5, 0.2, 1.0, 0.3)
 # Labelled vessels are counted against this share of the pixels, so that few do not weigh more.
 USUAL_SHARE = 0.1
 

@@ -34,10 +34,9 @@ def fit(corpus: Corpus, settings: Settings, journal: Journal = Journal()) -> Fit
 
 def adapt(corpus: Corpus, settings: Settings, fitted: Fitted, journal: Journal) -> Fitted:
     """Add `corpus` to the voters. With `steps`, train the filters further and replace them all."""
-    weights = _weights(fitted.arrays, settings)
     if settings.steps:
         return _trained(corpus, settings, journal, fitted)
-    filters = Filters(settings.net, weights)
+    filters = Filters(settings.net, _weights(fitted.arrays, settings))
     summaries, _ = _survey(corpus, filters, settings)
     seen = {"summaries": np.concatenate([fitted.arrays["summaries"], summaries])}
     arrays = {**fitted.arrays, **seen, **learn_vote(corpus, filters, settings, fitted.arrays)}
@@ -86,7 +85,7 @@ def _trained(corpus: Corpus, settings: Settings, journal: Journal, base: Fitted 
         )
     from retina_dask.methods.learned.training import learn_filters
 
-    start = _weights(base.arrays, settings) if base else None
+    start = _weights(settings.net.deepened(base.arrays), settings) if base else None
     weights = learn_filters(corpus, settings, journal, start)
     filters = Filters(settings.net, _weights(weights, settings))
     summaries, has_kinds = _survey(corpus, filters, settings)

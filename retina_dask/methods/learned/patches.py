@@ -1,6 +1,7 @@
 """Training patches: pieces of lessons, as if other cameras had taken them of other eyes."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import cv2
 import numpy as np
@@ -15,6 +16,8 @@ from retina_dask.methods.learned.settings import Settings
 from retina_dask.methods.learned.tissue import between, clouds
 
 _TEXTURES = 32
+# Arteries differ from veins by shades that hard changes wipe out, so some patches are spared.
+_SPARED, _SPARING = 0.4, 0.25
 _LUMINANCE = np.array([0.299, 0.587, 0.114])
 
 
@@ -35,11 +38,20 @@ class Patches:
 
     def cut(self, lesson: Lesson, random: Generator) -> tuple[Floats, Bytes, Mask]:
         """The network's (3, side, side) input, the (side, side, 4) truth, and the FOV."""
+        cutter = copy(self)
+        if random.random() < _SPARED:
+            cutter.strength *= _SPARING
+        return cutter._cut(lesson, random)
+
+    def _cut(self, lesson: Lesson, random: Generator) -> tuple[Floats, Bytes, Mask]:
         zoom = FINER * np.exp(random.uniform(-0.3, 0.25) * min(1, 0.3 + self.strength))
         view = self._view(len(lesson.picture), zoom, random)
         picture, truth = (self._warp(x, view) for x in (lesson.picture, lesson.truth))
         inside: Array = cv2.extractChannel(picture, 3)
-        if self._sometimes(0.1, random):  # A field that is smaller, or cut off by the frame.
+        if self._sometimes(0.08, random):  # A field that is cut off by the frame.
+            edge = int(self.side * random.uniform(0.05, 0.3))
+            np.rot90(inside, int(random.integers(4)))[:edge] = 0
+        elif self._sometimes(0.1, random):  # A smaller one.
             rim = np.zeros_like(inside)
             x, y = (int(at) for at in self.side * random.uniform(0.2, 0.8, 2))
             inside &= cv2.circle(rim, (x, y), int(self.side * random.uniform(0.5, 0.8)), (255,), -1)
@@ -144,7 +156,7 @@ class Patches:
         if self._sometimes(0.05, random):
             equaliser = cv2.createCLAHE(random.uniform(1.5, 4), (4, 4))
             rgb = cv2.merge([equaliser.apply(plane) for plane in cv2.split(rgb)])
-        elif self._sometimes(0.04, random):  # Graham's subtraction of the local colour.
+        elif self._sometimes(0.06, random):  # Graham's subtraction of the local colour.
             reach = int(random.integers(15, 45))
             rgb = cv2.addWeighted(
                 rgb, 4, cv2.blur(cv2.blur(rgb, (reach, reach)), (reach, reach)), -4, 128

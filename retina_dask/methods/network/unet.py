@@ -74,6 +74,18 @@ class UNet(msgspec.Struct, frozen=True):
             weights[f"{layer}.bias"] = np.zeros(shape[0], np.float32)
         return weights
 
+    def deepened(self, arrays: Weights) -> Weights:
+        """`arrays`, with the identity for each 3x3 layer that they lack: the same function.
+
+        That holds where the layer's input cannot be negative, so not straight after a doubling.
+        """
+        added: dict[str, Array] = {}
+        for layer, shape in self.kernels().items():
+            if shape[-1] == 3 and layer not in arrays:
+                added[layer] = np.pad(np.eye(shape[0])[..., None, None], [(0, 0)] * 2 + [(1, 1)] * 2)
+                added[f"{layer}.bias"] = np.zeros(shape[0])
+        return {**arrays, **added}
+
     def checked(self, arrays: Weights) -> dict[str, Floats]:
         """The network's own weights among `arrays`, which may have come from anywhere."""
         weights = {}
