@@ -13,6 +13,10 @@ _STEPS = 15
 _ROUNDED = np.rint(255 * (np.rint(_STEPS * np.sqrt(np.arange(256) / 255)) / _STEPS) ** 2)
 # How much of the rise across a vessel's edge, in levels, the mask supplies, and its blur.
 _RISE, _BLUR = 120, 0.6
+# Resampling to the photograph flattens ridges. With these levels added to every vessel, and at
+# least these on one that is a pixel wide, the mask there keeps its area and stays in one piece.
+_LIFT, _THIN = 7, 220
+_PAIR = np.ones((2, 2), np.uint8)
 
 
 def halved(levels: Bytes) -> Bytes:
@@ -20,15 +24,24 @@ def halved(levels: Bytes) -> Bytes:
     return np.asarray(cv2.LUT(_half(levels), _ROUNDED.astype(np.uint8)))
 
 
-def restored(half: Bytes, mask: Mask, fov: Mask, first_vessel_level: int) -> Bytes:
-    """Levels on the whole grid that keep those means, and give exactly `mask` at the threshold."""
+def restored(half: Bytes, mask: Mask, fov: Mask) -> Bytes:
+    """Levels on the whole grid near those means, which are 128 or more exactly in `mask`."""
     inside = mask.view(np.uint8)
     edges: Array = cv2.GaussianBlur(inside * np.uint8(_RISE), (3, 3), _BLUR)
-    rest = cv2.subtract(half, _half(edges), dtype=cv2.CV_16S)
-    rest = cv2.resize(rest, mask.shape[::-1], interpolation=cv2.INTER_LINEAR_EXACT)
-    levels: Array = cv2.add(rest, edges, dtype=cv2.CV_8U)
-    least = inside * np.uint8(first_vessel_level)
-    most = np.maximum(inside * np.uint8(255), fov.view(np.uint8) * np.uint8(first_vessel_level - 1))
+    rest: Array = cv2.subtract(half, _half(edges), dtype=cv2.CV_16S)
+    # OpenCV doubles bytes exactly and quickly, but not numbers with a sign.
+    above, below = (
+        cv2.resize(
+            part.clip(0, 255).astype(np.uint8),
+            mask.shape[::-1],
+            interpolation=cv2.INTER_LINEAR_EXACT,
+        )
+        for part in (rest, -rest)
+    )
+    levels: Array = cv2.subtract(cv2.add(edges + inside * np.uint8(_LIFT), above), below)
+    wide: Array = cv2.dilate(cv2.erode(inside, _PAIR, anchor=(0, 0)), _PAIR, anchor=(1, 1))
+    least = inside * np.uint8(_THIN) - wide * np.uint8(_THIN - 128)
+    most = inside * np.uint8(128) + fov.view(np.uint8) * np.uint8(127)
     return np.minimum(np.maximum(levels, least), most)
 
 

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.basics.arrays import Array, Mask
 from retina_dask.compiled.kernel import kernel
 from retina_dask.measures.runs import Runs, unit
+from retina_dask.measures.skeleton import depths, thin
 
 # Pixels allowed, beyond the vessel's own width, for the roughness of a drawn edge.
 SLACK = 2.0
@@ -60,14 +61,12 @@ class Graph:
         return np.column_stack([self.path[first], self.path[first + 1]])
 
 
-def skeleton_graph(skeleton: Mask, depth: Floats) -> Graph:
-    """The graph without spurs and with close junctions merged.
-
-    `depth` is each pixel's distance to the nearest pixel of background.
-    """
+def skeleton_graph(mask: Mask) -> Graph:
+    """The graph of a mask with an empty border, without spurs and with close junctions merged."""
+    skeleton = thin(mask)
     pixels = np.flatnonzero(skeleton)
     y, x = np.divmod(pixels, skeleton.shape[1])
-    graph = connect(x + 1j * y, depth.ravel()[pixels] - 0.5, _neighbours(skeleton, pixels))
+    graph = connect(x + 1j * y, depths(mask, pixels) - 0.5, _neighbours(skeleton, pixels))
     for _ in range(2):  # Merging can leave a loop, and dropping that can leave a short chain.
         graph = _prune(graph)
         graph = _merge(graph, _within_a_junction(graph))

@@ -11,7 +11,6 @@ from retina_dask.measures.cuts import Cuts, Sections, cross_sections
 from retina_dask.measures.eye import within_region
 from retina_dask.measures.graph import Graph, skeleton_graph
 from retina_dask.measures.segments import Segments, trace_segments
-from retina_dask.measures.skeleton import thin
 
 # The empty border that the arrays of a network have on every side.
 BORDER = 1
@@ -61,8 +60,7 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
     """
     cover = np.pad(within_region(mask, region), BORDER)
     vessel = cover > 0 if mask.dtype == bool else above_share(cover, _TRACED)
-    depth = np.asarray(cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5), np.float32)
-    graph = skeleton_graph(thin(vessel), depth)
+    graph = skeleton_graph(vessel)
     return Network(cover, vessel, graph, mask.dtype != bool)
 
 

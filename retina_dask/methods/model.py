@@ -14,6 +14,7 @@ from retina_dask.basics.arrays import Array, Floats, Mask
 from retina_dask.basics.errors import UsageError
 from retina_dask.imaging.artery_vein import Vessels
 from retina_dask.imaging.grid import GridImage, Placed, on_grid
+from retina_dask.imaging.halving import restored
 from retina_dask.imaging.levels import first_vessel_level, to_levels
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.methods.protocol import Fitted, Method, Parameters, Prediction, Predictor
@@ -128,6 +129,16 @@ class Model:
 
     def predict_planes(self, image: GridImage, *, exact: bool = False) -> Prediction:
         """All that the model says of an image on the working grid."""
+        kept = self.predict_for_store(image, exact=exact)
+        if "probability" in kept.planes:
+            return kept
+        # What is returned is what a store gives back, so the two never differ.
+        levels = restored(kept.planes["half_probability"], kept.planes["mask"], image.fov)
+        probability = np.divide(levels, 255, dtype=np.float32)
+        return Prediction({"probability": probability, **kept.planes}, kept.values)
+
+    def predict_for_store(self, image: GridImage, *, exact: bool = False) -> Prediction:
+        """The same, without a `probability` that `mask` and `half_probability` can restore."""
         if exact not in self._predictors:
             method = method_named(self.method)
             self._predictors[exact] = method.predictor(self.fitted, self.settings, exact)

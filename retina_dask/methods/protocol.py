@@ -109,7 +109,10 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Named planes on the working grid, `probability` among them, and numbers for the table."""
+    """Named planes on the working grid, and numbers for the table.
+
+    They hold `probability`, or else the `mask` and `half_probability` that it is restored from.
+    """
 
     planes: Mapping[str, Array]
     values: Mapping[str, float] = field(default_factory=dict)

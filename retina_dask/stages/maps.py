@@ -41,11 +41,14 @@ def vessel_stage(model: Model | None, planes: Collection[str], settings: StoreSe
 def _predict(model: Model | None, case: Case) -> Made:
     if model is None:
         raise Unavailable("model not given: run `segment` again with the store's --model")
-    predicted = model.predict_planes(case.image, exact=case.store.info.settings.exact)
-    levels = to_levels(predicted.planes[PROBABILITY.name])
-    mask = levels >= first_vessel_level(model.threshold)
-    kept = predicted.planes.get(_HALF, levels)
-    return Made(predicted.values, {**predicted.planes, PROBABILITY.name: kept, MASK.name: mask})
+    predicted = model.predict_for_store(case.image, exact=case.store.info.settings.exact)
+    planes = dict(predicted.planes)
+    if _HALF in planes:
+        planes[PROBABILITY.name] = planes[_HALF]
+    else:
+        planes[PROBABILITY.name] = levels = to_levels(planes[PROBABILITY.name])
+        planes[MASK.name] = levels >= first_vessel_level(model.threshold)
+    return Made(predicted.values, planes)
 
 
 def _resample(case: Case) -> Made:

@@ -99,8 +99,7 @@ class Maps:
         kept = self.array(PROBABILITY.name)
         if len(kept) == self.store.info.side:
             return kept
-        first = first_vessel_level(threshold_of(self.store))
-        return restored(kept, self.array(MASK.name).view(bool), self.fov, first)
+        return restored(kept, self.array(MASK.name).view(bool), self.fov)
 
     @cached_property
     def levels_on_photograph(self) -> Bytes:

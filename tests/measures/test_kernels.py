@@ -12,7 +12,7 @@ from retina_dask.measures.edges import distance_to_edge
 from retina_dask.measures.fractal import box_counts
 from retina_dask.measures.profiles import ACROSS, Profiles
 from retina_dask.measures.runs import Runs
-from retina_dask.measures.skeleton import thin
+from retina_dask.measures.skeleton import depths, thin
 
 pytestmark = pytest.mark.parametrize("seed", range(5))
 
@@ -24,6 +24,12 @@ def blobs(seed):
 
 def test_thinning_is_guo_and_halls(seed):
     assert np.array_equal(thin(blobs(seed)), morphology.thin(blobs(seed)))
+
+
+def test_depths_are_the_distance_transform(seed):
+    mask = blobs(3 * seed)
+    found = depths(mask, np.flatnonzero(mask))
+    np.testing.assert_allclose(found, ndimage.distance_transform_edt(mask)[mask])
 
 
 def test_chains_use_every_link_once_and_stop_only_at_nodes(seed):

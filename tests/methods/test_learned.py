@@ -14,10 +14,12 @@ from retina_dask.imaging.grid import on_grid
 from retina_dask.imaging.simulate import draw_fundus
 from retina_dask.methods.learned import loss
 from retina_dask.methods.learned.agreement import arteries_and_veins
-from retina_dask.methods.learned.contrast import contrast
-from retina_dask.methods.learned.filters import FLOOR, Filters
+from retina_dask.methods.learned.contrast import UNIT, as_numbers, contrast
+from retina_dask.methods.learned.filters import FLOOR, Filters, peaks_on
 from retina_dask.methods.learned.patches import Patches
-from retina_dask.methods.learned.settings import Settings
+from retina_dask.methods.network.eight_bit import EightBitSession
+from retina_dask.methods.network.session import Session
+from retina_dask.methods.network.unet import Level, UNet
 from retina_dask.runs import checkpoint
 from retina_dask.runs.corpus import open_corpus
 
@@ -197,21 +199,36 @@ def test_the_gradient_is_that_of_the_loss(torch):
     np.testing.assert_allclose(slopes, output.grad, atol=1e-6)
 
 
-def test_onnx_runtime_gives_the_logits_that_pytorch_trained(torch):
+def test_onnx_runtime_gives_the_logits_that_pytorch_trained(torch, bundled):
     from retina_dask.methods.network.descent import _Torch
 
-    net = Settings().net
-    weights = net.initial(0)
-    weights["head.bias"][:4] = FLOOR
+    net = bundled.settings.net
+    weights = net.checked(bundled.fitted.arrays, peaks=True)
     image = on_grid(draw_fundus(0, 140)[0], 140).image
     image.fov[[0, -1]] = image.fov[:, [0, -1]] = True  # So that nothing is cropped.
     tensors = _Torch({name: torch.tensor(weight) for name, weight in weights.items()})
-    output, _ = net.wire(tensors, torch.tensor(contrast(image.rgb, image.fov))[None])
+    seen = as_numbers(contrast(image.rgb, image.fov)).transpose(2, 0, 1)
+    output, pyramid = net.wire(tensors, torch.tensor(seen)[None])
+    np.testing.assert_allclose(Session(net, weights)(seen), output[0], atol=1e-3)
+
     planes = torch.pixel_shuffle(output, 2).numpy().reshape(4, -1)
+    first = peaks_on(net, weights, image)["down0.0"]
+    np.testing.assert_allclose(first, pyramid[0].amax(dim=(0, 2, 3)), atol=1e-3)
     response = Filters(net, weights)(image)
-    np.testing.assert_allclose(response.logits, planes[:, response.pixels], atol=1e-4)
-    wanted = np.flatnonzero(image.fov.ravel() & (planes[0] > FLOOR))
-    assert len(np.setxor1d(response.pixels, wanted)) < 10 < 1000 < len(wanted) < image.fov.sum()
+    assert np.abs(response.logits - planes[:, response.pixels].clip(-8, 8)).mean() < 0.2
+    listed = np.isin(np.arange(planes.shape[1]), response.pixels)
+    assert not listed[~image.fov.ravel() | (planes[0] < FLOOR - 1.5)].any()
+    assert listed[image.fov.ravel() & (planes[0] > FLOOR + 1.5)].all() and listed.sum() > 1000
+    _, summary = EightBitSession(net, weights, UNIT, 1)(contrast(image.rgb, image.fov))
+    means = torch.cat([level.mean(dim=(0, 2, 3)) for level in pyramid])
+    np.testing.assert_allclose(summary, means, atol=0.03, rtol=0.15)
+
+
+def test_added_layers_start_as_the_identity():
+    net, deeper = (UNet(3, 16, (Level(16), Level(16, n, n), Level(16, n, 0))) for n in (1, 3))
+    planes = np.random.default_rng(0).standard_normal((3, 32, 32), np.float32)
+    after = Session(deeper, deeper.deepened(net.initial(0)))(planes)
+    np.testing.assert_allclose(after, Session(net, net.initial(0))(planes), atol=1e-5)
 
 
 def test_contrast_is_log_colour_less_its_surroundings():
@@ -220,7 +237,7 @@ def test_contrast_is_log_colour_less_its_surroundings():
     smooth = [cv2.GaussianBlur(x, (0, 0), 20, borderType=0) for x in (log * inside, inside)]
     plain = (log - smooth[0] / np.maximum(smooth[1], 1e-9)) * inside
     plain = (plain / (2 * np.abs(plain[fov, 1]).mean())).clip(-6, 6)
-    assert np.abs(contrast(rgb, fov).transpose(1, 2, 0) - plain).mean() < 0.02
+    assert np.abs(as_numbers(contrast(rgb, fov)) - plain).mean() < 0.025
 
 
 def test_kinds_agree_along_vessels_and_through_a_crossing():

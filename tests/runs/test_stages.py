@@ -26,7 +26,7 @@ def forbid_segmenting(monkeypatch):
     def refuse(*_, **__):
         pytest.fail("segmented again")
 
-    monkeypatch.setattr(Model, "predict_planes", refuse)
+    monkeypatch.setattr(Model, "predict_for_store", refuse)
 
 
 def shard_states(store):

@@ -115,7 +115,7 @@ class CloseUp:
 
 def _ask(session: Session, planes: Floats, mirrored: bool) -> Floats:
     way = slice(None, None, -1 if mirrored else 1)
-    return session(np.ascontiguousarray(planes[..., way]))[0][..., way]
+    return session(np.ascontiguousarray(planes[..., way]))[..., way]
 
 
 def _beliefs(odds: Floats) -> Array:

@@ -6,15 +6,19 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from retina_dask.basics.arrays import Array, Floats, Mask
+from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
 from retina_dask.compiled.kernel import kernel
 from retina_dask.imaging.grid import GridImage
-from retina_dask.methods.learned.contrast import contrast
-from retina_dask.methods.network.session import Session
+from retina_dask.methods.learned.contrast import UNIT, as_numbers, contrast
+from retina_dask.methods.network.eight_bit import ZERO, EightBitSession
+from retina_dask.methods.network.session import peaks
 from retina_dask.methods.network.unet import UNet, Weights
 
 # Below this vessel logit a pixel's probability is exactly 0: it would be under half an 8-bit level.
 FLOOR = -6.5
+# Logits come in steps of this, and so reach 8 either way.
+_STEP = 1 / 16
+_LOGITS = _STEP * (np.arange(256, dtype=np.float32) - ZERO)
 
 
 @dataclass(frozen=True)
@@ -39,32 +43,44 @@ class Filters:
         return Filters, (self._net, self._weights)
 
     @cached_property
-    def _session(self) -> Session:
-        return Session(self._net, self._weights)
+    def _session(self) -> EightBitSession:
+        return EightBitSession(self._net, self._weights, UNIT, _STEP)
 
     @cached_property
     def _summary_of_nothing(self) -> Floats:
-        return self._session(np.zeros((3, 128, 128), np.float32))[1]
+        return self._session(np.full((128, 128, 3), ZERO, np.uint8))[1]
 
     def __call__(self, image: GridImage) -> Response:
-        left, top, width, height = cv2.boundingRect(image.fov.view(np.uint8))
-        (top, height), (left, width) = self._span(top, height), self._span(left, width)
-        rgb, fov = (_window(x, top, left, height, width) for x in (image.rgb, image.fov))
+        top, left, rgb, fov = _cropped(image, self._net.stride)
         output, summary = self._session(contrast(rgb, fov))
         area = int(np.count_nonzero(fov))
         pixels, logits = np.empty(area, np.intp), np.empty((4, area), np.float32)
         side = len(image.fov)
-        count = _gather(output, fov, top * side + left, side, FLOOR, pixels, logits)
+        count = _gather(output, fov, top * side + left, side, pixels, logits)
         # The empty corners are taken out of the summary, or the field's shape would decide it.
         empty = self._summary_of_nothing
         summary = empty + (summary - empty) * np.float32(fov.size / max(area, 1))
         return Response(pixels[:count], logits[:, :count], summary)
 
-    def _span(self, start: int, length: int) -> tuple[int, int]:
-        """The nearest whole number of strides, centred, that loses no more than the dark rim."""
-        stride = self._net.stride
-        whole = stride * max(1, -((length // 100 - length) // stride))
-        return start + (length - whole) // 2, whole
+
+def peaks_on(net: UNet, weights: Weights, image: GridImage) -> dict[str, Floats]:
+    """How large each layer's channels get on this photograph."""
+    _, _, rgb, fov = _cropped(image, net.stride)
+    return peaks(net, weights, as_numbers(contrast(rgb, fov)).transpose(2, 0, 1))
+
+
+def _cropped(image: GridImage, stride: int) -> tuple[int, int, Bytes, Mask]:
+    """The top and left of the part of the grid that holds the field, its colours and its FOV."""
+    left, top, width, height = cv2.boundingRect(image.fov.view(np.uint8))
+    (top, height), (left, width) = _span(top, height, stride), _span(left, width, stride)
+    rgb, fov = (_window(x, top, left, height, width) for x in (image.rgb, image.fov))
+    return top, left, rgb, fov
+
+
+def _span(start: int, length: int, stride: int) -> tuple[int, int]:
+    """The nearest whole number of strides, centred, that loses no more than the dark rim."""
+    whole = stride * max(1, -((length // 100 - length) // stride))
+    return start + (length - whole) // 2, whole
 
 
 def _window(pixels: Array, top: int, left: int, height: int, width: int) -> Array:
@@ -77,29 +93,22 @@ def _window(pixels: Array, top: int, left: int, height: int, width: int) -> Arra
 
 
 @kernel
-def _gather(
-    output: Floats, fov: Mask, corner: int, side: int, floor: float, pixels: Array, logits: Floats
-) -> int:
-    """List the pixels above `floor` in reading order, with their logits; return how many."""
+def _gather(output: Bytes, fov: Mask, corner: int, side: int, pixels: Array, logits: Floats) -> int:
+    """List the pixels above `FLOOR` in reading order, with their logits; return how many."""
     height, width = fov.shape
     columns = np.empty(width + 1, np.uint32)
-    count, flat, area = 0, output.ravel(), output[0].size
+    count, floor = 0, np.uint8(ZERO + FLOOR / _STEP)
     for y in range(height):
-        first, found = 2 * (y & 1), 0
-        even, odd, inside = output[first, y >> 1], output[first + 1, y >> 1], fov[y]
+        source, inside, found = output[y >> 1].ravel()[2 * (y & 1) :], fov[y], 0
         for half in range(width // 2):  # No branches: this choice cannot be predicted.
             columns[found] = 2 * half
-            found += inside[2 * half] & (even[half] > floor)
+            found += inside[2 * half] & (source[16 * half] > floor)
             columns[found] = 2 * half + 1
-            found += inside[2 * half + 1] & (odd[half] > floor)
-        row = pixels[count:]
+            found += inside[2 * half + 1] & (source[16 * half + 1] > floor)
         for i in range(found):
-            row[i] = corner + y * side + columns[i]
-            columns[i] = (columns[i] & 1) * area + (columns[i] >> 1)
-        for plane in range(4):
-            source = flat[(4 * plane + first) * area + (y >> 1) * (width // 2) :]
-            target = logits[plane][count:]
-            for i in range(found):
-                target[i] = source[columns[i]]
+            at, to = np.uintp(16 * (columns[i] >> 1) + (columns[i] & 1)), np.uintp(count + i)
+            pixels[to] = corner + y * side + columns[i]
+            for plane in range(4):
+                logits[plane, to] = _LOGITS[source[at + np.uintp(4 * plane)]]
         count += found
     return count

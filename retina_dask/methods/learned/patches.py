@@ -10,7 +10,7 @@ from numpy.random import Generator
 from retina_dask.basics.arrays import Array, Bytes, Floats, Mask
 from retina_dask.compiled.kernel import kernel
 from retina_dask.methods.learned import tissue
-from retina_dask.methods.learned.contrast import contrast
+from retina_dask.methods.learned.contrast import as_numbers, contrast
 from retina_dask.methods.learned.lessons import FINER, Lesson
 from retina_dask.methods.learned.settings import Settings
 from retina_dask.methods.learned.tissue import between, clouds
@@ -37,7 +37,7 @@ class Patches:
         self._grain = [_grain(2 * self.side, random) for _ in range(8)]
 
     def cut(self, lesson: Lesson, random: Generator) -> tuple[Floats, Bytes, Mask]:
-        """The network's (3, side, side) input, the (side, side, 4) truth, and the FOV."""
+        """The network's (side, side, 3) input, the (side, side, 4) truth, and the FOV."""
         cutter = copy(self)
         if random.random() < _SPARED:
             cutter.strength *= _SPARING
@@ -58,7 +58,7 @@ class Patches:
         rgb = self._eye(picture, truth, inside, random)
         rgb = self._edit(self._camera(rgb, random), random)
         fov = inside >= 128
-        return contrast(rgb, fov), truth, fov
+        return as_numbers(contrast(rgb, fov)), truth, fov
 
     def _sometimes(self, chance: float, random: Generator) -> bool:
         return random.random() < chance * self.strength

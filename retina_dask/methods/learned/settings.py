@@ -28,7 +28,7 @@ class Settings(Parameters, frozen=True, kw_only=True):
     samples: Annotated[int, Meta(ge=1000, le=2_000_000)] = 120_000
     k: Annotated[int, Meta(ge=1, le=2000)] = 400
     table_nodes: Annotated[int, Meta(ge=8, le=128)] = 32
-    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.4
+    quorum: Annotated[float, Meta(gt=0, lt=1)] = 0.4
 
     def __post_init__(self) -> None:
         if self.patch % self.net.stride:

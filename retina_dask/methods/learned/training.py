@@ -46,7 +46,7 @@ def learn_filters(
         )
         sources = torch.tensor([one.source for one in chosen])
         style = descent.weights["styles"][sources] * (sources > 0)[:, None]
-        descent.step(planes.transpose(0, 2, 3, 1).copy(), partial(_loss, truth, fov, style))
+        descent.step(planes, partial(_loss, truth, fov, style))
     return {
         name: w.astype(np.float16) for name, w in descent.averaged().items() if name != "styles"
     }

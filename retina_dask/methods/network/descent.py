@@ -24,18 +24,16 @@ class _Torch:
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self.weights = weights
 
-    def convolve(self, x: Tensor, layer: str, stride: int, pad: int) -> Tensor:
+    def convolve(self, x: Tensor, layer: str, stride: int = 1, pad: int = 0) -> Tensor:
         kernel = self.weights[layer].to(x.dtype, memory_format=torch.channels_last)
         return functional.conv2d(x, kernel, self.weights[f"{layer}.bias"].to(x.dtype), stride, pad)
 
-    def rectify(self, x: Tensor) -> Tensor:
-        return x.relu_()
+    def rectified(self, x: Tensor, layer: str, stride: int, pad: int) -> Tensor:
+        return self.convolve(x, layer, stride, pad).relu_()
 
-    def double(self, x: Tensor) -> Tensor:
-        return _Double.apply(x)  # type: ignore[no-any-return,no-untyped-call]
-
-    def add(self, x: Tensor, y: Tensor) -> Tensor:
-        return x + y
+    def rise(self, x: Tensor, layer: str, skip: Tensor) -> Tensor:
+        doubled: Tensor = _Double.apply(self.convolve(x, layer))  # type: ignore[no-untyped-call]
+        return doubled + skip
 
 
 class _Double(torch.autograd.Function):

@@ -28,10 +28,14 @@ class Level(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Operations(Protocol[T]):
     """What a U-Net is made of, on whatever stands for a (batch, channel, y, x) array."""
 
-    def convolve(self, x: T, layer: str, stride: int, pad: int) -> T: ...
-    def rectify(self, x: T) -> T: ...
-    def double(self, x: T) -> T: ...
-    def add(self, x: T, y: T) -> T: ...
+    def convolve(self, x: T, layer: str) -> T:
+        """A 1x1 layer."""
+
+    def rectified(self, x: T, layer: str, stride: int, pad: int) -> T:
+        """A layer, then zero for whatever is negative."""
+
+    def rise(self, x: T, layer: str, skip: T) -> T:
+        """A 1x1 layer, with each pixel doubled both ways, plus `skip`."""
 
 
 class UNet(msgspec.Struct, frozen=True):
@@ -60,6 +64,9 @@ class UNet(msgspec.Struct, frozen=True):
             above = width
         return shapes | {"head": (self.outputs, self.levels[0].channels, 1, 1)}
 
+    def inner_layers(self) -> list[str]:
+        return [layer for layer in self.kernels() if layer != "head"]
+
     def initial(self, seed: int) -> dict[str, Floats]:
         """Random weights. The 3x3 layers start near the identity, so that depth does no harm."""
         random = np.random.default_rng(seed)
@@ -82,32 +89,39 @@ class UNet(msgspec.Struct, frozen=True):
         added: dict[str, Array] = {}
         for layer, shape in self.kernels().items():
             if shape[-1] == 3 and layer not in arrays:
-                added[layer] = np.pad(np.eye(shape[0])[..., None, None], [(0, 0)] * 2 + [(1, 1)] * 2)
+                added[layer] = np.pad(
+                    np.eye(shape[0])[..., None, None], [(0, 0)] * 2 + [(1, 1)] * 2
+                )
                 added[f"{layer}.bias"] = np.zeros(shape[0])
         return {**arrays, **added}
 
-    def checked(self, arrays: Weights) -> dict[str, Floats]:
-        """The network's own weights among `arrays`, which may have come from anywhere."""
-        weights = {}
+    def checked(self, arrays: Weights, peaks: bool = False) -> dict[str, Floats]:
+        """The network's own weights among `arrays`, which may have come from anywhere.
+
+        `peaks` are `<layer>.peak`: how large each channel gets, which running on bytes needs.
+        """
+        shapes: dict[str, tuple[int, ...]] = {}
         for layer, kernel in self.kernels().items():
-            for name, shape in ((layer, kernel), (f"{layer}.bias", kernel[:1])):
-                found = arrays.get(name, np.empty(0))
-                if found.shape != shape or found.dtype.kind != "f" or not np.isfinite(found).all():
-                    raise ValueError(f"{name} is not {shape} finite numbers")
-                weights[name] = found.astype(np.float32)
-        return weights
+            shapes |= {layer: kernel, f"{layer}.bias": kernel[:1]}
+        if peaks:
+            shapes |= {f"{layer}.peak": shapes[layer][:1] for layer in self.inner_layers()}
+        for name, shape in shapes.items():
+            found = arrays.get(name, np.empty(0))
+            if found.shape != shape or found.dtype.kind != "f" or not np.isfinite(found).all():
+                raise ValueError(f"{name} is not {shape} finite numbers")
+        return {name: arrays[name].astype(np.float32) for name in shapes}
 
     def wire(self, do: Operations[T], x: T) -> tuple[T, list[T]]:
         """The output, and what each level holds on the way down."""
         pyramid = []
         for n, level in enumerate(self.levels):
-            x = do.rectify(do.convolve(x, f"enter{n}", 2, 0 if n else 1))
+            x = do.rectified(x, f"enter{n}", 2, 0 if n else 1)
             for i in range(level.down):
-                x = do.rectify(do.convolve(x, f"down{n}.{i}", 1, 1))
+                x = do.rectified(x, f"down{n}.{i}", 1, 1)
             pyramid.append(x)
         for n, level in reversed(list(enumerate(self.levels))):
             for i in range(level.up):
-                x = do.rectify(do.convolve(x, f"up{n}.{i}", 1, 1))
+                x = do.rectified(x, f"up{n}.{i}", 1, 1)
             if n:
-                x = do.add(do.double(do.convolve(x, f"leave{n}", 1, 0)), pyramid[n - 1])
-        return do.convolve(x, "head", 1, 0), pyramid
+                x = do.rise(x, f"leave{n}", pyramid[n - 1])
+        return do.convolve(x, "head"), pyramid
