@@ -119,6 +119,12 @@ def _binned(photograph: Photograph, long_side: int) -> Photograph:
     rows, columns = (size // step for size in photograph.rgb.shape[:2])
     whole = photograph.rgb[: rows * step, : columns * step]
     rgb: Array = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+    if (
+        step == 2
+    ):  # Here OpenCV rounds every half up, which narrows the vessels of a smooth picture.
+        rgb[::2] = ~np.asarray(cv2.resize(~whole, (columns, rows), interpolation=cv2.INTER_AREA))[
+            ::2
+        ]
     return replace(photograph, rgb=rgb, reduction=photograph.reduction * step)
 
 

@@ -18,7 +18,7 @@ from retina_dask.basics.arrays import Array, Mask
 from retina_dask.basics.errors import UsageError
 from retina_dask.decoding.sources import file_checksum
 from retina_dask.inputs.walking import states
-from retina_dask.store.tables import differ, known
+from retina_dask.store.tables import differ, known, take
 
 # What is needed of the stored rows. A listing's `checksum` is null unless it comes from a store.
 IDENTITY_COLUMNS = (
@@ -26,6 +26,7 @@ IDENTITY_COLUMNS = (
     *("file_size", "file_stamp", "checksum"),
 )
 _READERS = 8
+_SLICE = 65_536
 
 
 @dataclass(frozen=True)
@@ -185,8 +186,9 @@ class _Pairs:
 
     def continued(self) -> pa.Array:
         news = np.flatnonzero((self.at >= 0) & ~self.replaced)
-        again = news[~self._differ(self.at[news], news, "origin")]
-        return pc.unique(self.new["origin"].take(again))
+        again = np.zeros(len(self.at), bool)
+        again[news] = ~self._differ(self.at[news], news, "origin")
+        return pc.unique(self.new["origin"].filter(again))
 
     def _vouched(self, news: Array, was_read: Mask) -> Mask:
         """Whether at least half of the known ids of each file's input hold their photographs."""
@@ -208,16 +210,24 @@ class _Pairs:
         olds, news = np.flatnonzero(self.free & among), np.flatnonzero(self.at < 0)
         if not len(olds) or not len(news):
             return olds[:0], news[:0]
-        first, second = _one_to_one(self.old[column].take(olds), self.new[column].take(news))
+        sides = self.old[column].filter(self.free & among), self.new[column].filter(self.at < 0)
+        first, second = _one_to_one(*sides)
         return olds[first], news[second]
 
     def _join(self, olds: Array, news: Array) -> None:
         self.at[news], self.free[olds] = olds, False
 
     def _differ(self, olds: Array, news: Array, name: str) -> Mask:
-        return differ(
-            self.old.select([name]).take(olds), self.new.select([name]).take(news), [name]
+        """A slice at a time, so that a long column of text is not copied whole."""
+        found, old, new = (
+            np.zeros(len(olds), bool),
+            self.old.select([name]),
+            self.new.select([name]),
         )
+        for start in range(0, len(olds), _SLICE):
+            some = slice(start, start + _SLICE)
+            found[some] = differ(take(old, olds[some]), take(new, news[some]), [name])
+        return found
 
     def _read(self, news: Array) -> pa.ChunkedArray:
         """The checksums of listed files, each read at most once."""

@@ -21,6 +21,7 @@ from retina_dask.store.tables import (
     differ,
     equal,
     known,
+    take,
     with_columns,
     with_rows,
 )
@@ -35,7 +36,11 @@ _OF_THE_FILE = ("id", *_FILE, *(name for name in _NAMES if name.startswith("name
 
 def match_listing(table: RowTable, listed: pa.Table, replace: bool) -> Matching:
     """Pair a listing with a store, changing nothing. Every refusal comes from here."""
-    return match(table.read(IDENTITY_COLUMNS), listed, replace)
+    pool = pa.default_memory_pool()
+    pool.release_unused()  # Arrow would hold what the listing needed, and then this too.
+    matching = match(table.read(IDENTITY_COLUMNS), listed, replace)
+    pool.release_unused()
+    return matching
 
 
 def relist(writer: StoreWriter, listed: pa.Table, own: pa.Table, matching: Matching) -> Array:
@@ -116,21 +121,21 @@ class _Update:
             block, marks.emptied(after, mended, self._info), self._info
         )
         present = np.zeros_like(listed)
-        present[listed] = known(_take(self._listed.select(["file_stamp"]), files[listed])[0])
+        present[listed] = known(take(self._listed.select(["file_stamp"]), files[listed])[0])
         waited = marks.rows_where(after, lambda has: marks.PROVISIONAL in "".join(has.values()))
         return self._with_own(marks.with_pending(after, present & waited), files)
 
     def new_rows(self, files: Array) -> Iterator[pa.Table]:
         for start in range(0, len(files), self._info.block_rows):
             some = files[start : start + self._info.block_rows]
-            rows = _take(self._listed.select(_NAMES), some)
+            rows = take(self._listed.select(_NAMES), some)
             for name, values in self._own_cells(some).items():
                 rows = rows.append_column(name, values)
             yield rows.append_column("status", pa.repeat(PENDING, len(some)))
 
     def _restated(self, old: pa.Table, files: Array) -> pa.Table:
         """The listed columns of rows that are listed again."""
-        new = _take(self._listed.select(_NAMES), files)
+        new = take(self._listed.select(_NAMES), files)
         done = known(old["checksum"])
         # A file that is out of reach takes nothing from the result that it gave.
         away = done & ~known(new["file_stamp"])
@@ -165,7 +170,7 @@ class _Update:
         return cleared(block, theirs, names.intersection(block.column_names))
 
     def _own_cells(self, files: Array) -> dict[str, pa.ChunkedArray]:
-        own = _take(self._own, files) if self._own.num_columns else self._own
+        own = take(self._own, files) if self._own.num_columns else self._own
         return {n: retyped(own[n], self.own_schema.field(n).type) for n in own.column_names}
 
     def _choose_own(self, table: RowTable) -> pa.Schema:
@@ -189,10 +194,3 @@ def _plain(kind: pa.DataType) -> pa.DataType:
     """Each block would get a dictionary of its own."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return pa.string() if kind in (pa.large_string(), pa.null()) else kind
-
-
-def _take(table: pa.Table, rows: Array) -> pa.Table:
-    """Arrow joins a column's chunks before each take, so first cut it down to the rows' span."""
-    if not len(rows):
-        return table[:0]
-    return table[rows.min() : rows.max() + 1].take(rows - rows.min())

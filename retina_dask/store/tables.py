@@ -85,6 +85,13 @@ def cleared(table: pa.Table, where: Mask, names: Iterable[str], **values: str) -
     return with_rows(table, positions, pa.table(cells)) if cells else table
 
 
+def take(table: pa.Table, rows: Array) -> pa.Table:
+    """Arrow joins a column's chunks before each take, so first cut it down to the rows' span."""
+    if not len(rows):
+        return table[:0]
+    return table[rows.min() : rows.max() + 1].take(rows - rows.min())
+
+
 def equal(values: pa.ChunkedArray, value: object) -> Mask:
     return np.array(pc.equal(values, value).fill_null(False))
 

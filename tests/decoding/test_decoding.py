@@ -13,6 +13,7 @@ from pydicom.data import get_testdata_file
 
 from retina_dask.basics.errors import ImageError
 from retina_dask.decoding.photographs import decode_mask, decode_photograph, read_bytes
+from retina_dask.decoding.sources import Source, read_photograph
 from retina_dask.imaging.pixels import as_rgb
 from retina_dask.imaging.simulate import draw_fundus
 from tests.decoding.forms import (
@@ -85,6 +86,15 @@ def test_a_reduced_jpeg_maps_back_to_its_own_pixels(orientation, long_side, redu
     moments = cv2.moments(small.rgb[..., 0])
     centre = np.array([moments["m01"], moments["m10"]]) / moments["m00"]
     assert (centre + 0.5) * reduction + small.origin - 0.5 == pytest.approx([120, 250], abs=0.2)
+
+
+@pytest.mark.parametrize("step", [2, 3, 4])
+def test_a_large_picture_is_reduced_without_growing_lighter(tmp_path, step):
+    pixels = np.random.default_rng(0).integers(100, 102, (600, 600, 3), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "large.png")
+    small = read_photograph(Source(str(tmp_path / "large.png")), 300 // step).photograph
+    assert small.reduction == step
+    assert small.rgb.mean() == pytest.approx(pixels.mean(), abs=0.11)
 
 
 @pytest.mark.parametrize("name", FORMS)
