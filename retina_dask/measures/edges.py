@@ -22,24 +22,24 @@ def distance_to_edge(cover: Bytes, origins: Array, directions: Array, limits: Ar
 
 @kernel
 def _integrate(cover: Bytes, origins: Array, directions: Array, found: Array) -> None:
-    height, width = cover.shape
+    f, (height, width), flat = np.float32, cover.shape, cover.ravel()
+    right, down = np.uintp(1), np.uintp(width)
     for ray in range(len(found)):
         steps = int((found[ray] + 1) / _STEP) + 1
         found[ray] = np.nan
-        total, before = 0.0, 255.0
+        total, before = f(0), f(255)
+        dx, dy = f(_STEP * directions[ray].real), f(_STEP * directions[ray].imag)
+        x, y = f(origins[ray].real) - f(0.5) * dx, f(origins[ray].imag) - f(0.5) * dy
         for step in range(steps):
-            along = (step + 0.5) * _STEP
-            x = origins[ray].real + along * directions[ray].real
-            y = origins[ray].imag + along * directions[ray].imag
-            value = 0.0
-            if 0 <= x < width - 1 and 0 <= y < height - 1:
-                left, top = int(x), int(y)
-                x, y = x - left, y - top
-                upper = (1 - x) * cover[top, left] + x * cover[top, left + 1]
-                lower = (1 - x) * cover[top + 1, left] + x * cover[top + 1, left + 1]
-                value = (1 - y) * upper + y * lower
+            x, y, value = x + dx, y + dy, f(0)
+            left, top = np.int32(x), np.int32(y)
+            if (min(x, y) >= 0) & (left < width - 1) & (top < height - 1):
+                at, across = np.uintp(top * width + left), x - f(left)
+                a, b, c, d = flat[at], flat[at + right], flat[at + down], flat[at + down + right]
+                upper, lower = f(a) + across * (f(b) - f(a)), f(c) + across * (f(d) - f(c))
+                value = upper + (y - f(top)) * (lower - upper)
             # A value that stops falling outside the vessel belongs to a neighbour.
-            if value < 1 or (along > 1 and before < 128 and value >= before):
+            if (value < 1) | ((step > 1) & (before < 128) & (value >= before)):
                 found[ray] = total * _STEP / 255
                 break
             total += value

@@ -217,11 +217,27 @@ def test_onnx_runtime_gives_the_logits_that_pytorch_trained(torch, bundled):
     response = Filters(net, weights)(image)
     assert np.abs(response.logits - planes[:, response.pixels].clip(-8, 8)).mean() < 0.2
     listed = np.isin(np.arange(planes.shape[1]), response.pixels)
-    assert not listed[~image.fov.ravel() | (planes[0] < FLOOR - 1.5)].any()
-    assert listed[image.fov.ravel() & (planes[0] > FLOOR + 1.5)].all() and listed.sum() > 1000
+    assert not listed[~image.fov.ravel()].any() and 1000 < listed.sum() < image.fov.sum()
+    assert listed[image.fov.ravel() & (planes[0] > FLOOR / 2)].all()
+    assert response.logits[0].min() == FLOOR + 1 / 16
     _, summary = EightBitSession(net, weights, UNIT, 1)(contrast(image.rgb, image.fov))
     means = torch.cat([level.mean(dim=(0, 2, 3)) for level in pyramid])
     np.testing.assert_allclose(summary, means, atol=0.03, rtol=0.15)
+
+
+@pytest.mark.parametrize(("looks", "axes"), [(2, (1,)), (4, (0,)), (4, (1,))])
+def test_more_looks_give_a_mirrored_picture_the_mirrored_logits(bundled, looks, axes):
+    net = bundled.settings.net
+    seen = np.random.default_rng(0).integers(100, 156, (64, 96, 3), np.uint8)
+
+    def logits(count, picture):
+        filters = Filters(net, net.checked(bundled.fitted.arrays, peaks=True), count)
+        output = filters._look(picture.copy())[0].reshape(32, 48, 4, 2, 2)
+        return output.transpose(0, 3, 1, 4, 2).reshape(64, 96, 4)
+
+    for count in (1, looks):
+        mirrored = np.flip(logits(count, np.flip(seen, axes)), axes)
+        assert np.array_equal(mirrored, logits(count, seen)) == (count > 1)
 
 
 def test_added_layers_start_as_the_identity():

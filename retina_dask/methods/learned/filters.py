@@ -19,6 +19,7 @@ FLOOR = -6.5
 # Logits come in steps of this, and so reach 8 either way.
 _STEP = 1 / 16
 _LOGITS = _STEP * (np.arange(256, dtype=np.float32) - ZERO)
+_MIRRORS = (1, -1), (-1, 1), (-1, -1)
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Response:
 class Filters:
     """The learned filters. They can be sent to a worker, and threads can share them."""
 
-    def __init__(self, net: UNet, weights: Weights) -> None:
-        self._net, self._weights = net, weights
+    def __init__(self, net: UNet, weights: Weights, looks: int = 1) -> None:
+        self._net, self._weights, self._looks = net, weights, looks
 
-    def __reduce__(self) -> tuple[type["Filters"], tuple[UNet, Weights]]:
-        return Filters, (self._net, self._weights)
+    def __reduce__(self) -> tuple[type["Filters"], tuple[UNet, Weights, int]]:
+        return Filters, (self._net, self._weights, self._looks)
 
     @cached_property
     def _session(self) -> EightBitSession:
@@ -52,7 +53,7 @@ class Filters:
 
     def __call__(self, image: GridImage) -> Response:
         top, left, rgb, fov = _cropped(image, self._net.stride)
-        output, summary = self._session(contrast(rgb, fov))
+        output, summary = self._look(contrast(rgb, fov))
         area = int(np.count_nonzero(fov))
         pixels, logits = np.empty(area, np.intp), np.empty((4, area), np.float32)
         side = len(image.fov)
@@ -61,6 +62,18 @@ class Filters:
         empty = self._summary_of_nothing
         summary = empty + (summary - empty) * np.float32(fov.size / max(area, 1))
         return Response(pixels[:count], logits[:, :count], summary)
+
+    def _look(self, seen: Bytes) -> tuple[Bytes, Floats]:
+        """The mean output for the picture and its mirror images, and the picture's own summary."""
+        output, summary = self._session(seen)
+        if self._looks == 1:
+            return output, summary
+        squares = (*output.shape[:2], -1, 2, 2)
+        total = output.reshape(squares).astype(np.float32)
+        for y, x in _MIRRORS[: self._looks - 1]:
+            mirrored, _ = self._session(np.ascontiguousarray(seen[::y, ::x]))
+            total += mirrored.reshape(squares)[::y, ::x, :, ::y, ::x]
+        return np.rint(total / self._looks).astype(np.uint8).reshape(output.shape), summary
 
 
 def peaks_on(net: UNet, weights: Weights, image: GridImage) -> dict[str, Floats]:

@@ -37,7 +37,7 @@ def adapt(corpus: Corpus, settings: Settings, fitted: Fitted, journal: Journal) 
     """Add `corpus` to the voters. With `steps`, train the filters further and replace them all."""
     if settings.steps:
         return _trained(corpus, settings, journal, fitted)
-    filters = Filters(settings.net, _weights(fitted.arrays, settings))
+    filters = _filters(fitted.arrays, settings)
     summaries, _ = _survey(corpus, filters, settings)
     seen = {"summaries": np.concatenate([fitted.arrays["summaries"], summaries])}
     arrays = {**fitted.arrays, **seen, **learn_vote(corpus, filters, settings, fitted.arrays)}
@@ -52,7 +52,7 @@ def planes(fitted: Fitted) -> tuple[str, ...]:
 
 def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
     """The vote is the table's unless `exact`."""
-    filters = Filters(settings.net, _weights(fitted.arrays, settings))
+    filters = _filters(fitted.arrays, settings)
     try:
         vote = voter(fitted.arrays, settings, exact)
         unfamiliarity = Unfamiliarity(fitted.arrays["summaries"])
@@ -92,12 +92,16 @@ def _trained(corpus: Corpus, settings: Settings, journal: Journal, base: Fitted 
     start = _weights(settings.net.deepened(base.arrays), settings, peaks=False) if base else None
     weights = learn_filters(corpus, settings, journal, start)
     weights |= _peaks(corpus, weights, settings)
-    filters = Filters(settings.net, _weights(weights, settings))
+    filters = _filters(weights, settings)
     summaries, has_kinds = _survey(corpus, filters, settings)
     # Trained further without such labels, the artery and vein plane drifts into nonsense.
     seen = {"summaries": summaries, "knows_kinds": np.array(has_kinds)}
     arrays = weights | seen | learn_vote(corpus, filters, settings)
     return Fitted(arrays, lessons.PLANES[:3])
+
+
+def _filters(arrays: Mapping[str, Array], settings: Settings) -> Filters:
+    return Filters(settings.net, _weights(arrays, settings), settings.looks)
 
 
 def _weights(arrays: Mapping[str, Array], settings: Settings, peaks: bool = True) -> Weights:

@@ -1,6 +1,6 @@
 """What the learned method can be told."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -16,6 +16,7 @@ class Settings(Parameters, frozen=True, kw_only=True):
 
     diameter: Annotated[int, Meta(ge=64, le=2048)] = 640
     levels: Annotated[tuple[Level, ...], Meta(min_length=3, max_length=7)] = _LEVELS
+    looks: Literal[1, 2, 4] = 1
 
     steps: Annotated[int, Meta(ge=0, le=10**8)] = 4000
     rate: Annotated[float, Meta(gt=0, le=0.05)] = 0.007
