@@ -42,7 +42,8 @@ def make_archive(files: pd.DataFrame, count: int, folder: Path) -> Path:
         )
         for column in files
     }
-    pd.DataFrame(links).rename_axis("id").to_csv(folder / "manifest.csv")
+    people = {"person": np.arange(count) // 2, "laterality": "L"}
+    pd.DataFrame(links | people).rename_axis("id").to_csv(folder / "manifest.csv")
     return folder
 
 
@@ -67,6 +68,7 @@ class Call:
             return run(sys.executable, "-c", code)
         for name, value in options.items():
             flag = ("--no-" if value is False else "--") + name.replace("_", "-")
+            flag = flag.replace("--from-model", "--from")
             arguments += [flag] if isinstance(value, bool) else [flag, value]
         return run(COMMAND, self.verb, *arguments)
 

@@ -38,10 +38,11 @@ SIZES = {"small": ("DRIVE/test", 20), "8mp": ("HRF", 4)}
 FILES = [f"{size}-{kind}" for size in SIZES for kind in SUFFIXES]
 LENGTHS = ("1", "100", "500", "5000")
 INTERFACES = ("cli", "python")
-# Verbs that read a store read the one that `segment-salem` makes, as that is soonest made.
+# Verbs that read a store read the one that `segment` makes. `correct` and `remove` get a copy.
 VERBS = {
-    "segment": Call("segment", (MANIFEST,), {"output": OUT}),
-    "segment-salem": Call("segment", (MANIFEST,), {"output": STORE, "model": "salem"}),
+    "segment": Call("segment", (MANIFEST,), {"output": STORE}),
+    "segment-salem": Call("segment", (MANIFEST,), {"output": OUT, "model": "salem"}),
+    "train-from-learned": Call("train", (MANIFEST,), {"output": OUT, "from_model": "learned"}),
     "train-niemeijer": Call(
         "train", (MANIFEST,), {"output": "{archive}/niemeijer", "method": "niemeijer"}
     ),
@@ -58,18 +59,26 @@ VERBS = {
     "status": Call("status", (STORE,)),
     "verify": Call("verify", (STORE,)),
     "export-table": Call("export", (STORE,), {"table": "{out}/table.parquet"}),
+    "export-people": Call("export", (STORE,), {"table": "{out}/people.csv", "per": "person"}),
     "export-segments": Call("export", (STORE,), {"segments": "{out}/segments.parquet"}),
     "export-masks": Call("export", (STORE,), {"masks": OUT}),
     "export-probabilities": Call("export", (STORE,), {"probabilities": OUT}),
+    "export-artery-vein": Call("export", (STORE,), {"artery_vein": OUT}),
+    "export-discs": Call("export", (STORE,), {"discs": OUT}),
     "export-overlays": Call("export", (STORE,), {"overlays": OUT}),
     "report": Call("report", (STORE,), {"output": "{out}/report.html"}),
+    "cite": Call("cite", (STORE,)),
+    "update": Call("update", (STORE,)),
+    "merge": Call("merge", (STORE,), {"output": OUT}),
+    "correct": Call("correct", (OUT,), {"masks": "{archive}/masks"}),
+    "remove": Call("remove", (OUT,), {"person": "0"}),
 }
-# The most images that a slow verb, or a large file, is given.
+# The most images that a slow verb is given, and one that writes pictures of large files.
 MOST = {verb: 4 for verb in VERBS if verb.endswith(("niemeijer", "staal"))}
-MOST |= {"train-salem": 20, "train-cascade": 20, "cube": 20}
-MOST_LARGE = 500
+MOST |= {"train-salem": 20, "train-cascade": 20, "train-from-learned": 20, "cube": 20}
+MOST_LARGE = {"export-overlays": 100, "export-probabilities": 100}
 # Left out of the default run's long archives, to keep it short.
-LONG = ("segment", "measure", "export-segments", "export-overlays", "export-probabilities")
+LONG = ("segment-salem", "measure", "export-segments", "export-overlays", "export-probabilities")
 
 
 class Cell(NamedTuple):
@@ -83,7 +92,9 @@ def cross(files: list, lengths: list, interfaces: list, verbs: list) -> set[Cell
     """Every combination, with its length cut to what the verb and the files allow."""
     cells = set()
     for kind, length, interface, verb in product(files, map(int, lengths), interfaces, verbs):
-        most = min(MOST.get(verb, length), MOST_LARGE if kind.startswith("8mp") else length)
+        most = min(
+            MOST.get(verb, length), MOST_LARGE.get(verb, length) if "8mp" in kind else length
+        )
         images = min(length, most, 2 if quick() else length)
         # Staal's training leaves one image out at a time, and so needs two.
         cells.add(Cell(kind, max(images, 2 if verb.endswith("staal") else 1), interface, verb))
@@ -111,14 +122,20 @@ def plan() -> list[Cell]:
 def measure(cell: Cell, archive: Path) -> Cost:
     """Run one cell, after whatever makes its input."""
     call, out = VERBS[cell.verb], archive / "out"
-    if cell.verb == "segment-salem":
+    changes = cell.verb in ("correct", "remove")
+    if cell.verb == "segment":
         shutil.rmtree(archive / "store", ignore_errors=True)
-    elif STORE in call.arguments and not (archive / "store").exists():
-        VERBS["segment-salem"].run(archive, out)
+    elif (changes or STORE in call.arguments) and not (archive / "store").exists():
+        VERBS["segment"].run(archive, out)
+    if cell.verb == "correct":
+        shutil.rmtree(archive / "masks", ignore_errors=True)
+        VERBS["export-masks"].run(archive, archive / "masks")
     method = cell.verb.removeprefix("segment-")
     if method in ("niemeijer", "staal") and not (archive / method).exists():
         VERBS[f"train-{method}"].run(archive, out)
     with scratch() as folder:
+        if changes:
+            shutil.copytree(archive / "store", folder / "out")
         return call.run(archive, folder / "out", python=cell.interface == "python")
 
 
@@ -127,7 +144,8 @@ def main() -> None:
     with scratch() as folder:  # Compile before anything is timed.
         run(COMMAND, "demo", "-o", folder)
         archive = make_archive(originals("HRF", 1), 1, folder / "archive")
-        VERBS["segment-salem"].run(archive, folder / "out")
+        for verb in ("segment", "segment-salem", "measure"):
+            VERBS[verb].run(archive, folder / verb)
 
     def rows() -> Iterator[tuple[object, ...]]:
         for files, same_files in groupby(plan(), lambda cell: cell.files):

@@ -73,8 +73,8 @@ def listed_table(columns: Mapping[str, Any], **same: Value) -> pa.Table:
     )
 
 
-def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
-    """`table` with other values in some of its columns."""
+def with_values(table: pa.Table, **columns: Any) -> pa.Table:
+    """`table` with other values, of any type, in some of its columns."""
     for name, values in columns.items():
         table = table.set_column(table.schema.get_field_index(name), name, values)
     return table

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from retina_dask.basics.errors import UsageError
 from retina_dask.basics.urls import absolute, escape, is_url, real, without_dots
-from retina_dask.inputs.columns import SCHEMA, with_columns
+from retina_dask.inputs.columns import SCHEMA, with_values
 from retina_dask.inputs.folders import is_manifest, list_folders
 from retina_dask.inputs.ids import distinct_ids
 from retina_dask.inputs.manifest import read_manifest
@@ -83,7 +83,7 @@ def list_inputs(
     table, unmatched = parts[0] if len(inputs) == 1 else _merge(parts), 0
     if pattern:
         told, unmatched = read_names(table["path"], pattern)
-        table = with_columns(table, **told)
+        table = with_values(table, **told)
     own = table.drop_columns(SCHEMA.names)
     own = own.rename_columns([name.removeprefix(_OWN) for name in own.column_names])
     listing = Listing(table.select(SCHEMA.names), own, skipped, found.unpaired, unmatched)
@@ -97,7 +97,7 @@ def list_labelled(dataset: Tabular, truths: Sequence[str] = ("label_path",)) -> 
     """
     listing = list_inputs([dataset])
     label = pc.coalesce(listing.table["label_path"], listing.table["artery_vein_path"])
-    listing = replace(listing, table=with_columns(listing.table, label_path=label))
+    listing = replace(listing, table=with_values(listing.table, label_path=label))
     labelled = reduce(pc.or_, (listing.table[name].is_valid() for name in truths))
     if not pc.any(labelled).as_py():
         name = dataset if isinstance(dataset, str | os.PathLike) else "the DataFrame"
@@ -141,7 +141,7 @@ def _labels_to_measure(listing: Listing) -> Listing:
     sizes = pa.array([size for size, _ in states(path.to_pylist())], pa.int64())
     swapped = {"path": path, "file_size": sizes, "file_stamp": stamp}
     columns = {name: pc.if_else(labelled, new, table[name]) for name, new in swapped.items()}
-    listing = replace(listing, table=with_columns(table, **columns))
+    listing = replace(listing, table=with_values(table, **columns))
     listing = listing.only(pc.or_(labelled, pc.invert(has_labels)))
     return replace(listing, skipped=listing.skipped + len(table) - len(listing.table))
 
@@ -157,7 +157,7 @@ def _merge(parts: list[pa.Table]) -> pa.Table:
     renamed = pc.and_(table["named"], pc.not_equal(table["id"], table["id"].take(first)))
     keep = pc.or_(pc.or_(renamed, pc.equal(table["path"], "")), first == np.arange(len(table)))
     table = table.filter(keep)
-    return with_columns(table, id=distinct_ids(table))
+    return with_values(table, id=distinct_ids(table))
 
 
 def _brevity(part: pa.Table) -> tuple[bool, int]:
@@ -176,7 +176,7 @@ def _agreeing(parts: list[pa.Table]) -> list[pa.Table]:
             continue
         try:
             parts = [
-                with_columns(part, **{name: part[name].cast(pa.string())})
+                with_values(part, **{name: part[name].cast(pa.string())})
                 if name in part.column_names
                 else part
                 for part in parts

@@ -18,7 +18,7 @@ from retina_dask.inputs.columns import (
     STATED_NUMBERS,
     STATED_TEXTS,
     listed_table,
-    with_columns,
+    with_values,
 )
 from retina_dask.inputs.ids import distinct_ids, ids_below, repeated
 from retina_dask.inputs.sheets import Sheet, Tabular, read_sheet
@@ -58,8 +58,8 @@ def read_manifest(source: Tabular) -> tuple[pa.Table, pa.Table]:
     used = {"id", "path", *roles, *_STATED}
     own = sheet.table.select([name for name in headings if name not in used])
     for name in own.column_names:
-        own = with_columns(own, **{name: _own(own[name], sheet.typed)})
-    return with_columns(table, id=_checked_ids(table, sheet)), own
+        own = with_values(own, **{name: _own(own[name], sheet.typed)})
+    return with_values(table, id=_checked_ids(table, sheet)), own
 
 
 def _stated(sheet: Sheet, name: str) -> pa.ChunkedArray:
