@@ -15,7 +15,7 @@ _ROUNDED = np.rint(255 * (np.rint(_STEPS * np.sqrt(np.arange(256) / 255)) / _STE
 _RISE, _BLUR = 120, 0.6
 # Resampling to the photograph flattens ridges. With these levels added to every vessel, and at
 # least these on one that is a pixel wide, the mask there keeps its area and stays in one piece.
-_LIFT, _THIN = 7, 220
+_LIFT, _THIN = 8, 220
 _PAIR = np.ones((2, 2), np.uint8)
 
 

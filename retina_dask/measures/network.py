@@ -10,6 +10,7 @@ from retina_dask.basics.arrays import Bytes, Mask
 from retina_dask.measures.cuts import Cuts, Sections, cross_sections
 from retina_dask.measures.eye import within_region
 from retina_dask.measures.graph import Graph, skeleton_graph
+from retina_dask.measures.pinholes import pinholes
 from retina_dask.measures.segments import Segments, trace_segments
 
 # The empty border that the arrays of a network have on every side.
@@ -60,6 +61,8 @@ def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
     """
     cover = np.pad(within_region(mask, region), BORDER)
     vessel = cover > 0 if mask.dtype == bool else above_share(cover, _TRACED)
+    holes = pinholes(vessel)
+    vessel.ravel()[holes], cover.ravel()[holes] = True, 255
     graph = skeleton_graph(vessel)
     return Network(cover, vessel, graph, mask.dtype != bool)
 

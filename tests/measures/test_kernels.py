@@ -10,6 +10,7 @@ from retina_dask.measures.bands import fit_bands
 from retina_dask.measures.curves import smooth, winding
 from retina_dask.measures.edges import distance_to_edge
 from retina_dask.measures.fractal import box_counts
+from retina_dask.measures.pinholes import LARGEST, pinholes
 from retina_dask.measures.profiles import ACROSS, Profiles
 from retina_dask.measures.runs import Runs
 from retina_dask.measures.skeleton import depths, thin
@@ -30,6 +31,13 @@ def test_depths_are_the_distance_transform(seed):
     mask = blobs(3 * seed)
     found = depths(mask, np.flatnonzero(mask))
     np.testing.assert_allclose(found, ndimage.distance_transform_edt(mask)[mask])
+
+
+def test_pinholes_are_the_small_parts_of_the_background(seed):
+    mask = np.pad(np.random.default_rng(seed).random((70, 90)) < 0.4 + seed / 10, 1)
+    parts, _ = ndimage.label(~mask)
+    small = (np.bincount(parts.ravel()) <= LARGEST)[parts] & ~mask
+    assert sorted(pinholes(mask)) == np.flatnonzero(small).tolist() != []
 
 
 def test_chains_use_every_link_once_and_stop_only_at_nodes(seed):

@@ -64,3 +64,15 @@ def test_vessels(table, side, fov):
 def test_fractals(table, fov):
     found = table.loc[[f"triangle{fov}", f"carpet{fov}"], "fractal_dimension"].tolist()
     assert found == pytest.approx([math.log2(3), math.log(8, 3)], abs=0.05)
+
+
+@pytest.mark.parametrize("photographs", ["DRIVE/training/images/*", "HRF/images/0[1-4]*"])
+def test_exported_masks_measure_as_their_photographs_did(data, tmp_path, photographs):
+    quiet = {"workers": 1, "progress": False}
+    retina_dask.segment(sorted(data.glob(photographs)), tmp_path / "first", **quiet)
+    retina_dask.export(tmp_path / "first", masks=tmp_path / "masks", **quiet)
+    retina_dask.measure(tmp_path / "masks", tmp_path / "again", **quiet)
+    names = ["vessel_density", "vessel_length", "fractal_dimension", "tortuosity_distance"]
+    names += ["junction_count", "endpoint_count"]
+    first, again = (retina_dask.open_table(tmp_path / s)[names].mean() for s in ("first", "again"))
+    assert again.to_dict() == pytest.approx(first.to_dict(), rel=0.02)
