@@ -29,8 +29,8 @@ def smooth(points: Array, curves: Runs, scale: Array) -> Array:
     return smoothed
 
 
-def smooth_away_pixels(points: Array, curves: Runs) -> Array:
-    """Smooth each curve as far as rounding to pixels explains the change, less one step.
+def smooth_away_pixels(points: Array, curves: Runs, pixel: float) -> Array:
+    """Smooth each curve as far as rounding to `pixel` explains the change, less one step.
 
     No single scale serves: one that keeps a tight coil leaves the stairs on a shallow slope.
     """
@@ -40,7 +40,7 @@ def smooth_away_pixels(points: Array, curves: Runs) -> Array:
         some, raw = Runs.of_sizes(curves.sizes[trying]), points[trying[curves.owner]]
         fitted = smooth(raw, some, np.full(len(some), scale))
         sideways = ((raw - fitted) * unit(some.tangents(fitted)).conj()).imag
-        trying[trying] = some.total(sideways**2) <= ROUNDING**2 * some.sizes
+        trying[trying] = some.total(sideways**2) <= (pixel * ROUNDING) ** 2 * some.sizes
         chosen[trying] = safe
         trying &= curves.sizes > 2 * scale  # Beyond this the fit is a parabola at any scale.
         if not trying.any():

@@ -24,6 +24,7 @@ class Eye:
     """Vessels inside `fov`, which may be any region of a field `diameter` pixels across.
 
     `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
+    If it was enlarged, `pixel` is the size of its own pixels, whose stairs are no bends.
     `kinds` is the artery mask and the vein mask. `photograph` has its own pixels, and where the
     grid lies on them. Points are complex numbers, x + iy.
     """
@@ -34,6 +35,7 @@ class Eye:
     kinds: tuple[Mask, Mask] | None = None
     landmarks: Landmarks = field(default_factory=Landmarks)
     photograph: tuple[Bytes, Placement] | None = None
+    pixel: float = 1
 
     @cached_property
     def cover(self) -> Bytes:

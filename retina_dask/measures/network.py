@@ -34,6 +34,7 @@ class Network:
     vessel: Mask
     graph: Graph
     resampled: bool
+    pixel: float
 
     @cached_property
     def sections(self) -> Sections:
@@ -46,7 +47,7 @@ class Network:
 
     @cached_property
     def segments(self) -> Segments:
-        return trace_segments(self.graph, self.sections, self.cover)
+        return trace_segments(self.graph, self.sections, self.cover, self.pixel)
 
     @cached_property
     def cuts(self) -> Cuts:
@@ -54,17 +55,17 @@ class Network:
         return replace(self.sections.cuts, points=self.sections.cuts.points - CORNER)
 
 
-def trace_network(mask: Mask | Bytes, region: Mask) -> Network:
+def trace_network(mask: Mask | Bytes, region: Mask, pixel: float = 1) -> Network:
     """Trace the vessels inside `region`: the field of view, or any zone of it.
 
-    `mask` is boolean or, if it was resampled, the share of each pixel that is vessel, 0 to 255.
+    `mask` and `pixel` are as in `Eye`.
     """
     cover = np.pad(within_region(mask, region), BORDER)
     vessel = cover > 0 if mask.dtype == bool else above_share(cover, _TRACED)
     holes = pinholes(vessel)
     vessel.ravel()[holes], cover.ravel()[holes] = True, 255
     graph = skeleton_graph(vessel)
-    return Network(cover, vessel, graph, mask.dtype != bool)
+    return Network(cover, vessel, graph, mask.dtype != bool, pixel)
 
 
 def above_share(cover: Bytes, share: float) -> Mask:

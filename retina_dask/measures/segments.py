@@ -35,7 +35,7 @@ class Segments:
         return np.abs(self.ends[1] - self.ends[0])
 
 
-def trace_segments(graph: Graph, sections: Sections, cover: Bytes) -> Segments:
+def trace_segments(graph: Graph, sections: Sections, cover: Bytes, pixel: float) -> Segments:
     """Smooth the line midway between each chain's edges, and carry it on to its nodes."""
     chains, travelled, (clear_from, clear_to) = graph.chains, sections.travelled, sections.clear
     calibre = sections.cuts.mean_by_segment(sections.cuts.width, len(chains))
@@ -52,7 +52,7 @@ def trace_segments(graph: Graph, sections: Sections, cover: Bytes) -> Segments:
         # Adding its number to each chain's distances keeps it apart from the next chain.
         stations += np.flatnonzero(long)[curves.owner]
         resampled = np.interp(stations, travelled + chains.owner, sections.centred)
-        line = smooth_away_pixels(resampled, curves)
+        line = smooth_away_pixels(resampled, curves, pixel)
         free = graph.degree[graph.nodes[:, long]] == 1
         ends[:, long], added = _carry_on(line, curves, cover, ends[:, long], free, calibre[long])
         directions[:, long] = unit(line[curves.inwards(DIRECTION_SPAN)] - line[curves.ends])

@@ -59,7 +59,7 @@ class Survey:
 
 
 def survey(eye: Eye) -> Survey:
-    network = trace_network(eye.mask, eye.fov)
+    network = trace_network(eye.mask, eye.fov, eye.pixel)
     ring = trace_ring(eye) if eye.covers and eye.disc is not None else None
     cuts, count = network.cuts, len(network.cuts)
     kind = eye.kind_at(cuts.points)

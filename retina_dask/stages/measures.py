@@ -22,7 +22,8 @@ def eye_of(case: Case, photograph: bool = True) -> Eye:
             pixels = case.photograph()
     kinds = (case.vessels.artery, case.vessels.vein) if case.has_kinds else None
     landmarks = Landmarks.of_row(case.row).on_grid(case.placement)
-    return Eye(case.cover, case.fov, case.field.diameter, kinds, landmarks, pixels)
+    pixel = 1 if case.has_photograph else max(case.placement.length_to_grid(1.0), 1)
+    return Eye(case.cover, case.fov, case.field.diameter, kinds, landmarks, pixels, pixel)
 
 
 def eye_as_measured(case: Case) -> Eye:
