@@ -15,7 +15,9 @@ _ROUNDED = np.rint(255 * (np.rint(_STEPS * np.sqrt(np.arange(256) / 255)) / _STE
 _RISE, _BLUR = 120, 0.6
 # Resampling to the photograph flattens ridges. With these levels added to every vessel, and at
 # least these on one that is a pixel wide, the mask there keeps its area and stays in one piece.
-_LIFT, _THIN = 8, 220
+_LIFT, _THIN = 4, 220
+# This undoes most of the blur that halving and doubling add.
+_SHARPEN = np.array([-1, 8, -1], np.float32)
 _PAIR = np.ones((2, 2), np.uint8)
 
 
@@ -29,6 +31,7 @@ def restored(half: Bytes, mask: Mask, fov: Mask) -> Bytes:
     inside = mask.view(np.uint8)
     edges: Array = cv2.GaussianBlur(inside * np.uint8(_RISE), (3, 3), _BLUR)
     rest: Array = cv2.subtract(half, _half(edges), dtype=cv2.CV_16S)
+    rest = (cv2.sepFilter2D(rest, -1, _SHARPEN, _SHARPEN) + 18) // 36
     # OpenCV doubles bytes exactly and quickly, but not numbers with a sign.
     above, below = (
         cv2.resize(
