@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -118,13 +119,12 @@ def _binned(photograph: Photograph, long_side: int) -> Photograph:
 
     rows, columns = (size // step for size in photograph.rgb.shape[:2])
     whole = photograph.rgb[: rows * step, : columns * step]
-    rgb: Array = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
-    if (
-        step == 2
-    ):  # Here OpenCV rounds every half up, which narrows the vessels of a smooth picture.
-        rgb[::2] = ~np.asarray(cv2.resize(~whole, (columns, rows), interpolation=cv2.INTER_AREA))[
-            ::2
-        ]
+    shrunk: Callable[[Array], Array] = partial(
+        cv2.resize, dsize=(columns, rows), interpolation=cv2.INTER_AREA
+    )
+    rgb = shrunk(whole)
+    if step == 2:  # Here OpenCV rounds each half up, which narrows a smooth picture's vessels.
+        rgb[::2] = ~shrunk(~whole)[::2]
     return replace(photograph, rgb=rgb, reduction=photograph.reduction * step)
 
 

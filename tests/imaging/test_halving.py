@@ -17,7 +17,8 @@ def test_halving_keeps_the_mask_exactly_and_the_levels_nearly():
 
 @pytest.mark.parametrize("size", [54, 100, 300])
 def test_a_faint_thin_vessel_stays_in_one_piece_at_any_size(size):
-    levels = cv2.line(np.zeros((64, 64), np.uint8), (5, 9), (58, 31), 135, lineType=cv2.LINE_4)
+    line = cv2.line(np.zeros((64, 64), np.uint8), (5, 9), (58, 31), 1, lineType=cv2.LINE_4)
+    levels = 75 * cv2.dilate(line, np.ones((3, 3), np.uint8)) + 55 * line
     back = restored(halved(levels), levels >= 128, np.ones((64, 64), bool))
     drawn = (cv2.resize(back, (size, size)) >= 128).view(np.uint8)
     assert cv2.connectedComponents(drawn)[0] == 2

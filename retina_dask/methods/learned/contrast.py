@@ -32,7 +32,8 @@ def contrast(rgb: Bytes, fov: Mask) -> Bytes:
     coarse = np.rint(smooth[..., :3] / np.maximum(smooth[..., 3:], 1e-6)).astype(np.int16)
     rows = cv2.resize(coarse, (fov.shape[1], len(coarse)), interpolation=cv2.INTER_LINEAR_EXACT)
     inside = cv2.cvtColor(fov.view(np.uint8), cv2.COLOR_GRAY2RGB)
-    spreads = _subtract(*(x.reshape(len(x), -1) for x in (logs, inside, rows)))
+    lines: list[Array] = [x.reshape(len(x), -1) for x in (logs, inside, rows)]
+    spreads = _subtract(*lines)
     spreads = spreads.reshape(-1, 3).sum(axis=0) / max(np.count_nonzero(fov), 1)
     # Green sets the scale, unless a filter or an editor has all but emptied it.
     spread = max(spreads[1], 0.3 * spreads.max(), _LEAST_SPREAD)

@@ -65,10 +65,10 @@ def predictor(fitted: Fitted, settings: Settings, exact: bool) -> Predictor:
 
     def predict(image: GridImage) -> Prediction:
         response = filters(image)
-        levels: Array = np.zeros(image.fov.shape, np.uint8)
-        levels.ravel()[response.pixels] = to_levels(vote(response.logits))
+        votes = np.zeros(image.fov.shape, np.uint8)
+        votes.ravel()[response.pixels] = to_levels(vote(response.logits))
         # Neighbouring pixels pool their votes, which steadies edges and drops specks.
-        levels = cv2.LUT(cv2.GaussianBlur(levels, (3, 3), 0), weighted) * image.fov
+        levels: Array = cv2.LUT(cv2.GaussianBlur(votes, (3, 3), 0), weighted) * image.fov
         levels[[0, -1]] = levels[:, [0, -1]] = 0
         mask = levels >= 128
         found: dict[str, Array] = {"mask": mask, "half_probability": halved(levels)}
