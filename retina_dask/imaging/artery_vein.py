@@ -8,10 +8,6 @@ import numpy as np
 from retina_dask.basics.arrays import Array, Bytes, Mask
 from retina_dask.imaging.placement import Placement
 
-# By 2 x vein + artery + 4 x vessel.
-_COLOURS = np.zeros((8, 3), np.uint8)
-_COLOURS[4:] = (255, 255, 255), (255, 0, 0), (0, 0, 255), (0, 255, 0)
-
 
 class Vessels(NamedTuple):
     """A vessel mask with its kinds. A crossing is both; a vessel of unknown kind is neither."""
@@ -27,9 +23,8 @@ class Vessels(NamedTuple):
         return cls(red | green | blue, red & ~blue | crossing, blue & ~red | crossing)
 
     def picture(self) -> Bytes:
-        mask, artery, vein = (plane.view(np.uint8) for plane in self)
-        codes = cv2.cvtColor(4 * mask + 2 * vein + artery, cv2.COLOR_GRAY2RGB)
-        return np.asarray(cv2.LUT(codes, np.resize(_COLOURS, (256, 1, 3))))
+        mask, artery, vein = (plane.view(np.uint8) * np.uint8(255) for plane in self)
+        return np.asarray(cv2.merge([mask & ~vein, mask & ~(artery ^ vein), mask & ~artery]))
 
     def on_photograph(self, placement: Placement, mask: Mask) -> "Vessels":
         """The kinds on the grid, carried to the vessels in `mask`, at the photograph's size."""
