@@ -19,7 +19,7 @@ CORNER = BORDER * (1 + 1j)
 # The cover, out of 255, below which a resampled speck is not traced.
 FAINTEST = 32
 # Tracing a little more than the outline holds keeps the thin links that resampling has weakened.
-_TRACED = 1 / 3
+_TRACED = 0.42
 
 
 @dataclass(frozen=True)
