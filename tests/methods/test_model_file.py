@@ -16,6 +16,7 @@ FORMAT_1 = Path(__file__).parents[1] / "store" / "format-1"
 # As their releases wrote them into stores. A store holds no copy of a bundled model, so one that
 # is trained again must leave its predecessor where `store.models.recall` finds it.
 RELEASED = {
+    "learned": "bbb62e50f2b1a745",
     "landmarks": "3188ba45afa99523",
     "cascade": "af8eabc7df66fab9",
     "salem": "4f94d44b39f83064",
