@@ -40,7 +40,7 @@ def method_settings(name: str, parameters: Mapping[str, Any]) -> Parameters:
     """A method's settings: its defaults, overridden by `parameters` once they are checked."""
     kind = method_named(name).Settings
     try:
-        return msgspec.convert(parameters, kind)
+        return msgspec.convert(parameters, kind, strict=False)
     except msgspec.ValidationError as error:
         known = ", ".join(kind.__struct_fields__)
         raise UsageError(f"wrong parameter: {error}; {name} takes {known}") from error

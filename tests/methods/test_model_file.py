@@ -59,3 +59,8 @@ def test_the_bundled_model_has_its_pipelines_settings():
     pipeline = Path(__file__).parents[2] / "pipelines" / "bundled-learned.toml"
     parameters = msgspec.toml.decode(pipeline.read_bytes())["train"]["parameters"]
     assert load_model().settings == method_settings("learned", parameters)
+
+
+def test_settings_may_be_numbers_in_quotes():
+    typed = method_settings("learned", {"diameter": "810", "looks": "4", "quorum": "0.42"})
+    assert (typed.diameter, typed.looks, typed.quorum) == (810, 4, 0.42)
