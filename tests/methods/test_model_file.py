@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from retina_dask import load_model
+from retina_dask import load_model, train
 from retina_dask.basics.errors import UsageError
 from retina_dask.imaging.simulate import draw_fundus
 from retina_dask.methods import salem
@@ -64,3 +64,9 @@ def test_the_bundled_model_has_its_pipelines_settings():
 def test_settings_may_be_numbers_in_quotes():
     typed = method_settings("learned", {"diameter": "810", "looks": "4", "quorum": "0.42"})
     assert (typed.diameter, typed.looks, typed.quorum) == (810, 4, 0.42)
+
+
+def test_a_network_is_not_adapted_with_layers_left_out(labelled):
+    levels = [level | {"down": 1} for level in load_model("learned").parameters["levels"]]
+    with pytest.raises(UsageError, match=r"layer down2\.1 would be left out"):
+        train(labelled, from_model="learned", parameters={"levels": levels}, workers=1)

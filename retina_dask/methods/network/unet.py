@@ -109,6 +109,9 @@ class UNet(msgspec.Struct, frozen=True):
             found = arrays.get(name, np.empty(0))
             if found.shape != shape or found.dtype.kind != "f" or not np.isfinite(found).all():
                 raise ValueError(f"{name} is not {shape} finite numbers")
+        for name in arrays:
+            if name.startswith(("down", "up")) and name.endswith(".bias") and name not in shapes:
+                raise ValueError(f"the layer {name.removesuffix('.bias')} would be left out")
         return {name: arrays[name].astype(np.float32) for name in shapes}
 
     def wire(self, do: Operations[T], x: T) -> tuple[T, list[T]]:
