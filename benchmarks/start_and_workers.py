@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.archives import make_archive, originals
@@ -29,19 +30,22 @@ def workers(folder: Path) -> None:
     few, many = (100, 200) if quick() else (96, 608)
     files = originals("DRIVE/test", 20)
     archives = [make_archive(files, count, folder / str(count)) for count in (few, many)]
-    seconds = {}
-    for count in (1, 2):
-        options = "--workers", count
+
+    def further(count: int, store: str) -> float:
         shorter, longer = (
-            run(COMMAND, "segment", one / "path", "-o", one / f"store-{count}", *options).wall
+            run(COMMAND, "segment", one / "path", "-o", one / store, "--workers", count).wall
             for one in archives
         )
-        seconds[count] = longer - shorter
+        return longer - shorter
+
+    seconds = {"1": further(1, "one"), "2": further(2, "two")}
+    with ThreadPoolExecutor(2) as pool:  # The most that these two cores can give.
+        seconds["1, in two separate runs at once"] = sum(pool.map(further, (1, 1), "ab")) / 4
     print_table(
         f"{many - few:,} further DRIVE images, start-up aside",
         ("Workers", "Wall time", "Images a second", "Times one worker"),
         [
-            (count, duration(wall), f"{(many - few) / wall:.0f}", f"{seconds[1] / wall:.2f}")
+            (count, duration(wall), f"{(many - few) / wall:.0f}", f"{seconds['1'] / wall:.2f}")
             for count, wall in seconds.items()
         ],
     )
