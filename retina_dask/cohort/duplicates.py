@@ -17,8 +17,12 @@ _KEPT = ("row_number", "id", "duplicate_of", "checksum", "fingerprint")
 def duplicate_changes(store: Store) -> pa.Table:
     """The `row_number` and the true `duplicate_of` of each row that does not yet say it."""
     rows = pa.concat_tables(scan(store, _comparable, [*_KEPT, "status", "quality_flags"]))
-    pairs = np.concatenate([_same_bytes(rows["checksum"]), _same_picture(rows["fingerprint"])])
-    first = _earliest(rows.num_rows, pairs)
+    pairs = []
+    for name, find in (("checksum", _same_bytes), ("fingerprint", _same_picture)):
+        pa.default_memory_pool().release_unused()  # Or each step's peak adds to the last one's.
+        pairs.append(find(rows[name]))
+        rows = rows.drop_columns(name)
+    first = _earliest(rows.num_rows, np.concatenate(pairs))
     original = rows["id"].take(pa.array(first, mask=first == np.arange(rows.num_rows)))
     found = pa.table({"row_number": rows["row_number"], "duplicate_of": original})
     return found.filter(differ(rows, found, ["duplicate_of"]))
@@ -37,7 +41,11 @@ def _comparable(rows: pa.Table) -> pa.Table:
 
 
 def _same_bytes(checksums: pa.ChunkedArray) -> Array:
-    places, given = np.flatnonzero(known(checksums)), checksums.drop_null()
+    # Only where their first digits recur are whole ones compared, which takes far less memory.
+    starts = pc.utf8_slice_codeunits(checksums, 0, 8).dictionary_encode().combine_chunks()
+    codes = np.asarray(starts.indices.fill_null(len(starts.dictionary)))
+    recurs = known(checksums) & (np.bincount(codes)[codes] > 1)
+    places, given = np.flatnonzero(recurs), checksums.filter(recurs)
     first = places[pc.index_in(given, given).to_numpy()]
     return np.column_stack([first, places])[first != places]
 
@@ -45,6 +53,7 @@ def _same_bytes(checksums: pa.ChunkedArray) -> Array:
 def _same_picture(fingerprints: pa.ChunkedArray) -> Array:
     places = np.flatnonzero(known(fingerprints))
     packed = fingerprints.drop_null().combine_chunks().buffers()[2] or b""
+    pa.default_memory_pool().release_unused()
     values = np.frombuffer(packed, np.uint8, len(places) * FINGERPRINT_BYTES)
     return places[matching_pairs(values.reshape(-1, FINGERPRINT_BYTES))]
 
